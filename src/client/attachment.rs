@@ -1,0 +1,69 @@
+//! What a local client holds of a channel: the mapped ring, and a seat in its roster.
+
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+
+use super::Channel;
+use crate::error::{Context, Error, ErrorKind, Result, error};
+use crate::message::Seq;
+use crate::ring::{Access, ForkGuard, Ring, Role, Roster, Seat, Status};
+use crate::wire::Request;
+
+#[derive(Debug)]
+pub(super) struct Attachment {
+    pub ring: Arc<Ring>,
+    pub roster: Roster,
+    pub seat: Seat,
+    /// A forked child shares its parent's slot and seat, and must write to neither.
+    pub fork_guard: ForkGuard,
+    pub channel: Channel,
+    role: Role,
+    description: String,
+}
+
+impl Attachment {
+    pub fn new(channel: &Channel, role: Role, description: String) -> Result<Self> {
+        let mut connection =
+            channel.realm.open(&Request::Attach { channel: channel.name.clone(), role })?;
+        connection.reply::<()>()?;
+        let Ok([ring, roster]) = <[_; 2]>::try_from(connection.descriptors) else {
+            return Err(error!(
+                LimitReached,
+                "the ring's descriptors did not arrive; are too many files open?"
+            ));
+        };
+        let access = if role == Role::Publisher { Access::Write } else { Access::Read };
+        let ring = Arc::new(Ring::open(File::from(ring), access)?);
+        let roster = Roster::open(File::from(roster))?;
+        let seat = roster.take_seat(role, &description, Seq::default())?;
+        let fork_guard = ForkGuard::new().context("cannot guard against fork")?;
+        Ok(Self { ring, roster, seat, fork_guard, channel: channel.clone(), role, description })
+    }
+
+    /// Checks that the mapped file is still the channel's, and returns what takes its place if not.
+    ///
+    /// A sealed or moved ring may have a successor, which only a running server can tell.
+    pub fn successor(&self) -> Result<Option<Self>> {
+        // A ring is marked as moved before it loses its name, so the name is looked at first.
+        let has_name =
+            self.ring.memory.file().metadata().context("cannot examine the ring")?.nlink() > 0;
+        match self.ring.status() {
+            Status::Open if has_name => Ok(None),
+            Status::Open | Status::Deleted => {
+                Err(self.about(error!(NotFound, "its ring has been deleted")))
+            }
+            Status::Sealed | Status::Moved => {
+                match Self::new(&self.channel, self.role, self.description.clone()) {
+                    Ok(next) => Ok((next.ring.status() == Status::Open).then_some(next)),
+                    Err(error) if error.kind() == ErrorKind::NoServer => Ok(None),
+                    Err(error) => Err(error),
+                }
+            }
+        }
+    }
+
+    pub fn about(&self, error: Error) -> Error {
+        error.about(format_args!("channel {:?}", self.channel.name))
+    }
+}

@@ -1,0 +1,169 @@
+//! Gives a reader its frames straight from a mapped ring, and waits when there are none.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{hint, thread};
+
+use rustix::time::{ClockId, Timespec, clock_gettime};
+
+use super::Channel;
+use super::attachment::Attachment;
+use super::wait::Deadline;
+use crate::error::Result;
+use crate::message::{Bookmark, Frame, Selection, Start};
+use crate::ring::{Follower, Ring, Role, Status, Step};
+
+/// How long a reader polls before it sleeps, if its last wait was shorter than `BUSY`.
+const SPIN: Duration = Duration::from_micros(20);
+const BUSY: Duration = Duration::from_micros(100);
+/// A publisher may die between its commit and the bell, so no sleep is longer than this.
+const LONGEST_SLEEP: Duration = Duration::from_millis(50);
+
+#[derive(Debug)]
+pub(super) struct MappedFeed {
+    ring: Arc<Ring>,
+    follower: Follower,
+    /// None for a file that is read without a server.
+    attachment: Option<Attachment>,
+    /// The coarse clock, which moves every few milliseconds, at the last thorough look.
+    looked: Timespec,
+    is_busy: bool,
+}
+
+impl MappedFeed {
+    pub fn attach(
+        channel: &Channel,
+        selection: &Selection,
+        start: Start,
+    ) -> Result<(Self, Bookmark)> {
+        Self::attached(
+            Attachment::new(channel, Role::Reader, selection.to_string())?,
+            selection,
+            start,
+        )
+    }
+
+    fn attached(
+        attachment: Attachment,
+        selection: &Selection,
+        start: Start,
+    ) -> Result<(Self, Bookmark)> {
+        let (feed, bookmark) = Self::new(attachment.ring.clone(), selection, start)?;
+        attachment.roster.report_seq(attachment.seat, bookmark.seq);
+        Ok((Self { attachment: Some(attachment), ..feed }, bookmark))
+    }
+
+    pub fn new(ring: Arc<Ring>, selection: &Selection, start: Start) -> Result<(Self, Bookmark)> {
+        let (follower, bookmark) = ring.seek(start, selection)?;
+        Ok((
+            Self { ring, follower, attachment: None, looked: coarse_clock(), is_busy: false },
+            bookmark,
+        ))
+    }
+
+    /// The step that follows `bookmark`.
+    #[inline(always)]
+    pub fn pull(
+        &mut self,
+        frame: &mut Frame,
+        bookmark: Bookmark,
+        deadline: &mut Deadline,
+    ) -> Result<Step> {
+        if let Some(attachment) = self.own_attachment() {
+            attachment.roster.report_seq(attachment.seat, bookmark.seq);
+        }
+        let step = match self.follower.step(&self.ring, frame)? {
+            Step::CaughtUp => self.wait(frame, bookmark, deadline)?,
+            step => step,
+        };
+        if let (Step::Gap(gap), Some(attachment)) = (step, self.own_attachment()) {
+            attachment.roster.report_lost(attachment.seat, gap.count().unwrap_or(0));
+        }
+        Ok(step)
+    }
+
+    /// Moves to just after `bookmark`, or to wherever else `start` says.
+    pub fn seek(&mut self, selection: &Selection, start: Start) -> Result<Bookmark> {
+        let bookmark;
+        (self.follower, bookmark) = self.ring.seek(start, selection)?;
+        Ok(bookmark)
+    }
+
+    #[inline(always)]
+    fn own_attachment(&self) -> Option<&Attachment> {
+        self.attachment.as_ref().filter(|attachment| !attachment.fork_guard.forked())
+    }
+
+    fn wait(
+        &mut self,
+        frame: &mut Frame,
+        bookmark: Bookmark,
+        deadline: &mut Deadline,
+    ) -> Result<Step> {
+        let Some(left) = deadline.remaining() else {
+            return if coarse_clock() == self.looked {
+                Ok(Step::CaughtUp)
+            } else {
+                self.look(frame, bookmark)
+            };
+        };
+        let started = Instant::now();
+        while self.is_busy && started.elapsed() < SPIN.min(left) {
+            hint::spin_loop();
+            match self.follower.step(&self.ring, frame)? {
+                Step::CaughtUp => {}
+                step => return Ok(step),
+            }
+        }
+        let step = self.sleep(frame, bookmark, deadline);
+        self.is_busy = started.elapsed() < BUSY;
+        step
+    }
+
+    fn sleep(
+        &mut self,
+        frame: &mut Frame,
+        bookmark: Bookmark,
+        deadline: &mut Deadline,
+    ) -> Result<Step> {
+        loop {
+            let ticket = self.attachment.as_ref().map(|attachment| attachment.roster.listen());
+            let step = self.look(frame, bookmark)?;
+            let (Step::CaughtUp, Some(left)) = (step, deadline.remaining()) else {
+                return Ok(step);
+            };
+            match self.attachment.as_ref().zip(ticket) {
+                Some((attachment, ticket)) => {
+                    attachment.roster.sleep(ticket, left.min(LONGEST_SLEEP))
+                }
+                None => thread::sleep(left.min(LONGEST_SLEEP)),
+            }
+            match self.follower.step(&self.ring, frame)? {
+                Step::CaughtUp => {}
+                step => return Ok(step),
+            }
+        }
+    }
+
+    /// Makes sure that there is nothing to read, neither past damage nor in a ring that has
+    /// taken this one's place. Whether the file still has its name is asked once a second.
+    fn look(&mut self, frame: &mut Frame, bookmark: Bookmark) -> Result<Step> {
+        let (before, status) =
+            (std::mem::replace(&mut self.looked, coarse_clock()), self.ring.status());
+        let step = self.follower.step_thoroughly(&self.ring, frame)?;
+        let in_doubt = status != Status::Open || before.tv_sec != self.looked.tv_sec;
+        if let Some(attachment) =
+            self.attachment.as_ref().filter(|_| step == Step::CaughtUp && in_doubt)
+            && let Some(next) = attachment.successor()?
+        {
+            (*self, _) = Self::attached(next, &Selection::all(), Start::After(bookmark))?;
+            return self.follower.step(&self.ring, frame);
+        }
+        Ok(step)
+    }
+}
+
+#[inline]
+fn coarse_clock() -> Timespec {
+    clock_gettime(ClockId::MonotonicCoarse)
+}

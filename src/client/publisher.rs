@@ -1,0 +1,204 @@
+//! Sending messages.
+
+use std::thread;
+use std::time::Duration;
+
+use super::attachment::Attachment;
+use super::wait::Deadline;
+use super::{Channel, Wait};
+use crate::error::{Error, Result, error};
+use crate::message::{Batch, Body, Bookmark, Time};
+use crate::ring::{Appender, Blocked, Clock, Role, Status};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const RETRY_PAUSE: Duration = Duration::from_millis(2);
+/// How often a publisher makes sure that its ring has not been deleted while no server watched.
+const CHECK_INTERVAL_NANOS: u64 = 1_000_000_000;
+
+/// Appends messages to a channel.
+///
+/// When a send returns, readers can see the message, and it survives the death of any process.
+/// It reaches the disk within the server's flush interval, or at once with
+/// [`send_synced`](Self::send_synced) or [`sync`](Self::sync). A send that fails has stored
+/// nothing, except that [`SyncFailed`](crate::ErrorKind::SyncFailed) follows the storing.
+///
+/// ```
+/// # let directory = tempfile::tempdir()?;
+/// # let _server = ringbus::server::Server::start(ringbus::server::Config::new(directory.path()))?;
+/// let mut publisher = ringbus::connect(&directory)?.channel("main")?.publisher()?;
+/// publisher.send("pick.CI.PAS", b"P 12:00:03.120")?;
+///
+/// let mut batch = ringbus::Batch::new();
+/// batch.push("origin", b"34.15 -118.17")?;
+/// batch.push("magnitude", b"4.6")?;
+/// let last = publisher.send_batch(&batch)?;
+/// publisher.sync()?;
+/// assert_eq!(last.seq().get(), 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Publisher {
+    sink: MappedSink,
+    /// Where single messages are encoded.
+    single: Batch,
+}
+
+impl Publisher {
+    pub(super) fn attach(channel: &Channel) -> Result<Self> {
+        let attachment = Attachment::new(channel, Role::Publisher, String::new())?;
+        Ok(Self {
+            sink: MappedSink::new(attachment, DEFAULT_TIMEOUT.into())?,
+            single: Batch::new(),
+        })
+    }
+
+    /// Stores one message, and returns the place just after it.
+    #[inline]
+    pub fn send(&mut self, type_name: &str, payload: &[u8]) -> Result<Bookmark> {
+        self.single.clear();
+        self.single.push(type_name, payload)?;
+        self.sink.store(self.single.body())
+    }
+
+    /// Stores one message whose payload `build` writes straight into its frame, over `length` zeros.
+    ///
+    /// The frame enters the ring only afterwards, so a slow `build` holds up nobody.
+    #[inline]
+    pub fn send_in_place(
+        &mut self,
+        type_name: &str,
+        length: usize,
+        build: impl FnOnce(&mut [u8]),
+    ) -> Result<Bookmark> {
+        self.single.clear();
+        self.single.push_in_place(type_name, length, build)?;
+        self.sink.store(self.single.body())
+    }
+
+    /// Stores one message so that it, and all before it, survive a power cut.
+    pub fn send_synced(&mut self, type_name: &str, payload: &[u8]) -> Result<Bookmark> {
+        let bookmark = self.send(type_name, payload)?;
+        self.sync()?;
+        Ok(bookmark)
+    }
+
+    /// Stores all of a batch or none of it, and returns the place after its last message.
+    /// An empty batch is refused, since it has no such place.
+    #[inline]
+    pub fn send_batch(&mut self, batch: &Batch) -> Result<Bookmark> {
+        if batch.is_empty() {
+            return Err(error!(InvalidInput, "cannot send an empty batch"));
+        }
+        self.sink.store(batch.body())
+    }
+
+    /// Makes all that has been sent survive a power cut. It needs no server.
+    pub fn sync(&mut self) -> Result<()> {
+        self.sink.attachment.ring.sync()
+    }
+
+    /// The largest batch or message that this channel takes, as [`Batch::bytes`] counts it:
+    /// 4 MiB, or just under an eighth of a ring that is smaller than 32 MiB.
+    pub fn max_batch_bytes(&self) -> usize {
+        self.sink.attachment.ring.header.max_batch_bytes()
+    }
+
+    /// Sets how long a send waits for a ring that cannot take it yet, as when the server has
+    /// been stopped. The default is 10 seconds.
+    pub fn set_timeout(&mut self, timeout: impl Into<Wait>) {
+        self.sink.timeout = timeout.into();
+    }
+}
+
+/// Appends straight to the mapped ring.
+#[derive(Debug)]
+struct MappedSink {
+    attachment: Attachment,
+    appender: Appender,
+    clock: Clock,
+    checked: Time,
+    timeout: Wait,
+}
+
+impl MappedSink {
+    fn new(attachment: Attachment, timeout: Wait) -> Result<Self> {
+        let appender =
+            Appender::attach(&attachment.ring).map_err(|error| attachment.about(error))?;
+        Ok(Self { attachment, appender, clock: Clock::default(), checked: Time::now(), timeout })
+    }
+
+    #[inline]
+    fn store(&mut self, body: Body<'_>) -> Result<Bookmark> {
+        let mut deadline = Deadline::new(self.timeout);
+        loop {
+            let now = self.clock.now();
+            if self.attachment.fork_guard.forked() {
+                return Err(error!(
+                    Forked,
+                    "this publisher belongs to the parent process; make a new one after fork"
+                ));
+            }
+            if now.nanos().abs_diff(self.checked.nanos()) > CHECK_INTERVAL_NANOS {
+                self.follow_ring()?;
+                self.checked = now;
+            }
+            let Attachment { ring, roster, seat, .. } = &self.attachment;
+            if body.bytes.len() > ring.header.max_batch_bytes() {
+                return Err(self.too_large(body));
+            }
+            match self.appender.append(ring, body, now) {
+                Ok(bookmark) => {
+                    roster.ring_bell();
+                    roster.report_seq(*seat, bookmark.seq);
+                    return Ok(bookmark);
+                }
+                Err(blocked) => self.wait_out(blocked, &mut deadline)?,
+            }
+        }
+    }
+
+    /// Moves to the ring's successor, if it has one. Says whether it did.
+    #[cold]
+    fn follow_ring(&mut self) -> Result<bool> {
+        let Some(next) = self.attachment.successor()? else { return Ok(false) };
+        *self = Self::new(next, self.timeout)?;
+        Ok(true)
+    }
+
+    #[cold]
+    fn wait_out(&mut self, blocked: Blocked, deadline: &mut Deadline) -> Result<()> {
+        if self.follow_ring()? {
+            return Ok(());
+        }
+        let cause = match blocked {
+            Blocked::Damaged(error) => return Err(self.attachment.about(error)),
+            Blocked::Closed(Status::Moved) => "it is being resized",
+            Blocked::Closed(_) => "its server is stopped; start it with `ringbus serve`",
+            Blocked::Ceiling => {
+                "it needs its server to grant more sequence numbers; start it with `ringbus serve`"
+            }
+            Blocked::NoRoom => "frozen publishers leave no room for a frame of this size",
+            Blocked::Starved => "this publisher stalls so long in each append that others pass it",
+        };
+        let Some(left) = deadline.remaining() else {
+            return Err(self
+                .attachment
+                .about(error!(TimedOut, "timed out, and stored nothing: {cause}")));
+        };
+        thread::sleep(left.min(RETRY_PAUSE));
+        Ok(())
+    }
+
+    #[cold]
+    fn too_large(&self, body: Body<'_>) -> Error {
+        let header = &self.attachment.ring.header;
+        self.attachment.about(error!(
+            TooLarge,
+            "{} too large: it takes {} bytes, and the limit in a ring of {} is {}; use a larger ring",
+            if body.shape.count == 1 { "message" } else { "batch" },
+            body.bytes.len(),
+            bytesize::ByteSize(header.capacity),
+            header.max_batch_bytes()
+        ))
+    }
+}

@@ -1,0 +1,49 @@
+//! A message store for Linux: one memory-mapped ring, many publishers, and no silent loss.
+//!
+//! A server owns a directory of circular files. [`Publisher`]s append typed messages to them
+//! without a system call. [`Reader`]s select types by regular expression, resume from
+//! [`Bookmark`]s, and get a [`Gap`] for exactly what was overwritten before they came to it.
+//!
+//! ```
+//! use ringbus::{Event, Selection, Start};
+//! use std::time::Duration;
+//!
+//! # let directory = tempfile::tempdir()?;
+//! # let _server = ringbus::server::Server::start(ringbus::server::Config::new(directory.path()))?;
+//! let channel = ringbus::connect(&directory)?.channel("main")?;
+//! let mut reader = channel.reader(Selection::matching(r"^pick\.")?, Start::Now)?;
+//!
+//! channel.publisher()?.send("pick.CI.PAS", b"P 12:00:03.120")?;
+//!
+//! match reader.next(Duration::from_secs(1))? {
+//!     Event::Message(message) => assert_eq!(message.type_name(), "pick.CI.PAS"),
+//!     Event::Gap(gap) => panic!("missed {gap}"),
+//!     Event::Idle => panic!("nothing came"),
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Features
+//!
+//! With `default-features = false` this is the client alone, with no async runtime. The feature
+//! `server` adds the module of that name, and `cli`, the default, adds the `ringbus` program.
+
+// The owner's side of the ring is written beside the clients' side, and only the server calls it.
+#![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports))]
+
+mod client;
+mod error;
+mod message;
+mod ring;
+#[cfg(feature = "server")]
+pub mod server;
+mod wire;
+
+pub use client::{BookmarkFile, Channel, Publisher, Reader, Realm, RingFile, Wait, connect};
+pub use error::{Error, ErrorKind, Result};
+pub use message::{
+    Batch, Bookmark, Event, Gap, GapReason, MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES,
+    Message, RingId, Selection, Seq, Start, Time, check_type,
+};
+pub use ring::{ClientInfo, FrameInfo, RingSummary, Role, check_size};
+pub use wire::{ChannelStatus, MAIN_CHANNEL, ServerInfo, TypeSummary};

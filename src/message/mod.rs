@@ -1,0 +1,51 @@
+//! Messages and the plain data around them. Nothing here does I/O.
+//!
+//! A [`Batch`] encodes messages as the body of a frame, and an [`Unpacker`] lends them out of a
+//! [`Frame`] again. A body is the same bytes in a ring and on the wire.
+
+mod batch;
+mod bookmark;
+mod event;
+mod frame;
+mod ids;
+mod record;
+mod selection;
+mod start;
+mod time;
+mod unpack;
+mod verdicts;
+
+pub use batch::Batch;
+pub use bookmark::Bookmark;
+pub use event::{Event, Gap, GapReason, Message};
+pub use ids::{RingId, Seq};
+pub use record::{MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, check_type};
+pub use selection::Selection;
+pub use start::Start;
+pub use time::Time;
+
+pub(crate) use frame::{Body, Frame, Shape};
+pub(crate) use unpack::Unpacker;
+
+/// Makes a type travel in JSON as the text that it prints and parses.
+macro_rules! serde_as_text {
+    ($name:ty) => {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(
+                &self,
+                to: S,
+            ) -> std::result::Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(
+                from: D,
+            ) -> std::result::Result<Self, D::Error> {
+                String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+use serde_as_text;

@@ -1,0 +1,78 @@
+//! One message within a frame's body, and the limits on it.
+//!
+//! ```text
+//! u32 head      bits 0-29 payload length, bit 30 HAS_METADATA, bit 31 HAS_TYPE
+//! u8, bytes     the type, if HAS_TYPE; without it, that of the record before
+//! u16, bytes    the metadata, if HAS_METADATA
+//! bytes         the payload
+//! ```
+
+use crate::error::{Result, error};
+
+/// The longest type, in bytes of UTF-8.
+pub const MAX_TYPE_BYTES: usize = 255;
+/// The largest payload. A ring below 16 MiB takes less: see [`Publisher::max_batch_bytes`].
+///
+/// [`Publisher::max_batch_bytes`]: crate::Publisher::max_batch_bytes
+pub const MAX_PAYLOAD_BYTES: usize = 1 << 20;
+/// The largest batch, as [`Batch::bytes`](crate::Batch::bytes) counts it.
+pub const MAX_BATCH_BYTES: usize = 4 << 20;
+
+pub(super) const HEAD_BYTES: usize = 4;
+pub(super) const HAS_TYPE: u32 = 1 << 31;
+pub(super) const HAS_METADATA: u32 = 1 << 30;
+
+const _: () = assert!(MAX_PAYLOAD_BYTES < HAS_METADATA as usize);
+const _: () = assert!(MAX_BATCH_BYTES / HEAD_BYTES < 1 << 24, "a frame counts in 24 bits");
+
+/// Checks that a type is 1 to 255 bytes long and has no control characters.
+#[inline]
+pub fn check_type(type_name: &str) -> Result<()> {
+    let printable_ascii =
+        type_name.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if printable_ascii && (1..=MAX_TYPE_BYTES).contains(&type_name.len()) {
+        return Ok(());
+    }
+    check_unusual_type(type_name)
+}
+
+fn check_unusual_type(type_name: &str) -> Result<()> {
+    match type_name.len() {
+        0 => Err(error!(InvalidInput, "invalid type: it is empty")),
+        length if length > MAX_TYPE_BYTES => Err(error!(
+            InvalidInput,
+            "invalid type: it is {length} bytes long, and the limit is {MAX_TYPE_BYTES}"
+        )),
+        _ if type_name.contains(char::is_control) => {
+            Err(error!(InvalidInput, "invalid type {type_name:?}: it has a control character"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A decoded record.
+pub(super) struct Record<'a> {
+    pub type_name: Option<&'a [u8]>,
+    pub payload: &'a [u8],
+}
+
+impl<'a> Record<'a> {
+    /// Splits the first record from the rest, unless it runs past the end.
+    #[inline(always)]
+    pub fn split(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let (head, mut rest) = bytes.split_first_chunk::<HEAD_BYTES>()?;
+        let head = u32::from_le_bytes(*head);
+        let mut type_name = None;
+        if head & HAS_TYPE != 0 {
+            let (&length, after) = rest.split_first()?;
+            let (name, after) = after.split_at_checked(length.into())?;
+            (type_name, rest) = (Some(name), after);
+        }
+        if head & HAS_METADATA != 0 {
+            let (length, after) = rest.split_first_chunk()?;
+            (_, rest) = after.split_at_checked(u16::from_le_bytes(*length).into())?;
+        }
+        let (payload, rest) = rest.split_at_checked((head & (HAS_METADATA - 1)) as usize)?;
+        Some((Self { type_name, payload }, rest))
+    }
+}

@@ -1,0 +1,108 @@
+//! Which messages a reader wants.
+
+use std::fmt;
+
+use regex::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result, error};
+
+/// The longest pattern, which is room for a list of several thousand types.
+const MAX_PATTERN_BYTES: usize = 64 << 10;
+/// The most memory that a compiled pattern may take.
+const MAX_COMPILED_BYTES: usize = 8 << 20;
+
+/// Selects the messages whose type matches one regular expression and not another.
+///
+/// Both are unanchored searches, as in `grep`, in the syntax of the `regex` crate. A pattern may
+/// be 64 KiB long.
+///
+/// ```
+/// let picks = ringbus::Selection::matching(r"^pick\.")?.rejecting(r"\.TEST$")?;
+/// assert!(picks.selects_type("pick.CI.PAS"));
+/// assert!(!picks.selects_type("pick.CI.TEST"));
+/// # Ok::<(), ringbus::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(into = "Source", try_from = "Source")]
+pub struct Selection {
+    matching: Option<Regex>,
+    rejecting: Option<Regex>,
+}
+
+impl Selection {
+    /// Every message.
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    /// The messages whose type matches `pattern`.
+    pub fn matching(pattern: &str) -> Result<Self> {
+        Ok(Self { matching: Some(compile(pattern)?), ..Self::all() })
+    }
+
+    /// Leaves out the messages whose type matches `pattern`, in place of any earlier such pattern.
+    pub fn rejecting(self, pattern: &str) -> Result<Self> {
+        Ok(Self { rejecting: Some(compile(pattern)?), ..self })
+    }
+
+    /// Whether the patterns let this type through.
+    pub fn selects_type(&self, type_name: &str) -> bool {
+        let found = |pattern: &Regex| pattern.is_match(type_name);
+        self.matching.as_ref().is_none_or(found) && !self.rejecting.as_ref().is_some_and(found)
+    }
+}
+
+/// Prints the match pattern, then `--reject` and that pattern; nothing if all is selected.
+impl fmt::Display for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [
+            self.matching.as_ref().map(Regex::to_string),
+            self.rejecting.as_ref().map(|pattern| format!("--reject {pattern}")),
+        ];
+        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    }
+}
+
+fn compile(pattern: &str) -> Result<Regex> {
+    let length = pattern.len();
+    if length > MAX_PATTERN_BYTES {
+        return Err(error!(
+            InvalidInput,
+            "invalid regex: it is {length} bytes long, and the limit is {MAX_PATTERN_BYTES}"
+        ));
+    }
+    RegexBuilder::new(pattern)
+        .size_limit(MAX_COMPILED_BYTES)
+        .build()
+        .map_err(|cause| error!(InvalidInput, "invalid regex: {cause}"))
+}
+
+/// A selection as it was typed, which is how it travels.
+#[derive(Serialize, Deserialize)]
+struct Source {
+    #[serde(rename = "match")]
+    matching: Option<String>,
+    #[serde(rename = "reject")]
+    rejecting: Option<String>,
+}
+
+impl From<Selection> for Source {
+    fn from(selection: Selection) -> Self {
+        Self {
+            matching: selection.matching.as_ref().map(Regex::to_string),
+            rejecting: selection.rejecting.as_ref().map(Regex::to_string),
+        }
+    }
+}
+
+impl TryFrom<Source> for Selection {
+    type Error = Error;
+
+    fn try_from(source: Source) -> Result<Self> {
+        Ok(Self {
+            matching: source.matching.as_deref().map(compile).transpose()?,
+            rejecting: source.rejecting.as_deref().map(compile).transpose()?,
+        })
+    }
+}

@@ -1,0 +1,191 @@
+//! Appending a frame: two compare-and-swaps, and no system call.
+//!
+//! The first swap moves the cursor, and so claims a region and its numbers. The second commits
+//! the frame's state word. A publisher may stop for ever between any two steps, so before it
+//! claims, it marks the region that it will write. Others fence its claim and jump over the mark.
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::control::{Claim, Note, Outcome, Status};
+use super::layout::{CEILING, CURSOR, LINE, Position, SLOT_COUNT, SLOTS_USED, Slot};
+use super::stored::span;
+use super::way::{Obstacles, Way};
+use super::{Memory, Ring};
+use crate::error::{Context, Error, Result, error};
+use crate::message::{Body, Bookmark, Time};
+
+/// After being fenced this often in a row, an append gives its caller the chance to time out.
+const MAX_SETBACKS: u32 = 8;
+
+/// Why an append stored nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Blocked {
+    /// The ring is sealed, moved or deleted.
+    Closed(Status),
+    /// The server must raise the ceiling on sequence numbers.
+    Ceiling,
+    /// Frozen publishers' regions leave no stretch that is long enough.
+    NoRoom,
+    /// This publisher was fenced again and again.
+    Starved,
+    Damaged(Error),
+}
+
+/// The right to append: one slot of one ring, held until its memory is closed.
+#[derive(Debug)]
+pub(crate) struct Appender {
+    slot: Slot,
+    /// This slot's last frame. While the cursor still names it, its note need not be read.
+    own_last: Option<Claim>,
+    obstacles: Obstacles,
+}
+
+impl Appender {
+    /// Takes the first slot whose owner is dead or gone.
+    pub fn attach<M: Memory>(ring: &Ring<M>) -> Result<Self> {
+        for slot in (1..SLOT_COUNT).map(Slot) {
+            if ring
+                .memory
+                .try_lock(slot.mark_position())
+                .context("cannot lock a publisher's slot")?
+            {
+                // Its notes stay, since the cursor may still name one.
+                ring.clear_mark(slot);
+                ring.memory.update(SLOTS_USED, |used| used.max(slot.0 + 1));
+                return Ok(Self { slot, own_last: None, obstacles: Obstacles::default() });
+            }
+        }
+        Err(error!(
+            LimitReached,
+            "the channel already has {} direct publishers, which is the limit",
+            SLOT_COUNT - 1
+        ))
+    }
+
+    /// Stores the body whole or not at all, and returns the place after its last message.
+    /// The body must be within the ring's limit.
+    #[inline]
+    pub fn append<M: Memory>(
+        &mut self,
+        ring: &Ring<M>,
+        body: Body<'_>,
+        now: Time,
+    ) -> std::result::Result<Bookmark, Blocked> {
+        let bytes = span(body.shape);
+        let mut setbacks = 0;
+        while setbacks < MAX_SETBACKS {
+            let last = match self.own_last {
+                Some(own) if own.cursor == ring.cursor() => own,
+                _ => self.decided_claim(ring)?,
+            };
+            let position = last.note.end;
+            let mut note = Note {
+                position,
+                end: position + bytes,
+                limit: last.note.limit,
+                first_seq: last.next_seq(),
+                count: body.shape.count,
+                setbacks,
+                old_state: 0,
+                time: now.max(last.note.time),
+            };
+            let end_seq = note.first_seq + note.count.into();
+            // Acquire: pairs with the store in `recover`, which follows the sync of the ceiling.
+            if end_seq.get() > ring.memory.load(CEILING, Acquire) {
+                return Err(Blocked::Ceiling);
+            }
+            if note.end > note.limit {
+                match self.obstacles.clear_way(ring, self.slot, position, bytes) {
+                    Way::ClearUntil(limit) => note.limit = limit,
+                    Way::JumpTo(end) => {
+                        self.jump(ring, &last, Note { end, limit: end, count: 0, ..note });
+                        continue;
+                    }
+                    Way::None if ring.cursor() != last.cursor => continue,
+                    Way::None => return Err(Blocked::NoRoom),
+                }
+            }
+            let Some(claim) = self.claim(ring, &last, note, bytes) else { continue };
+            // Pairs with the fences in `probe` and `last_claim`.
+            ring.memory.fence(Release);
+            ring.write_frame(position, note.first_seq, note.time, body);
+            if self.decide(ring, &claim, ring.committed(position)) {
+                self.own_last = Some(Claim { outcome: Outcome::Committed, ..claim });
+                return Ok(Bookmark {
+                    ring: ring.header.id,
+                    seq: end_seq.previous(),
+                    guard: note.time,
+                });
+            }
+            setbacks += 1;
+        }
+        Err(Blocked::Starved)
+    }
+
+    /// The last claim of an open ring, once it is decided.
+    fn decided_claim<M: Memory>(&self, ring: &Ring<M>) -> std::result::Result<Claim, Blocked> {
+        loop {
+            let claim = ring.last_claim().map_err(Blocked::Damaged)?;
+            match (claim.cursor.status(), claim.outcome) {
+                (Status::Open, Outcome::Undecided) => ring.await_or_fence(self.slot, &claim),
+                (Status::Open, _) => return Ok(claim),
+                (closed, _) => return Err(Blocked::Closed(closed)),
+            }
+        }
+    }
+
+    /// A jump is a claim with no frame. It writes only its state word, so it marks only one line.
+    #[cold]
+    fn jump<M: Memory>(&self, ring: &Ring<M>, last: &Claim, note: Note) {
+        if let Some(claim) = self.claim(ring, last, note, LINE) {
+            self.decide(ring, &claim, ring.void(note.position));
+        }
+    }
+
+    /// Tries to make the claim that follows `last`, under a mark of `marked` bytes.
+    #[inline(always)]
+    fn claim<M: Memory>(
+        &self,
+        ring: &Ring<M>,
+        last: &Claim,
+        mut note: Note,
+        marked: u64,
+    ) -> Option<Claim> {
+        note.old_state = ring.state(ring.offset(note.position));
+        let cursor = last.cursor.successor(self.slot, note.position);
+        ring.write_note(cursor, &note);
+        ring.set_mark(self.slot, note.position, marked);
+        // Publishes the note and the mark to every later load of the cursor.
+        if ring.memory.swap_if(CURSOR, last.cursor.0, cursor.0) {
+            return Some(Claim { cursor, note, outcome: Outcome::Undecided });
+        }
+        ring.clear_mark(self.slot);
+        None
+    }
+
+    /// Ends a claim with this state, unless it has been fenced.
+    #[inline(always)]
+    fn decide<M: Memory>(&self, ring: &Ring<M>, claim: &Claim, state: u64) -> bool {
+        let decided =
+            ring.memory.swap_if(ring.offset(claim.note.position), claim.note.old_state, state);
+        ring.clear_mark(self.slot);
+        decided
+    }
+}
+
+impl<M: Memory> Ring<M> {
+    /// The length comes first, so that whoever sees the position sees a length at least as new.
+    ///
+    /// Release, here and in `clear_mark`: pairs with the loads in `way`. Whoever no longer sees
+    /// an old mark is past all that was written under it.
+    #[inline(always)]
+    pub(super) fn set_mark(&self, slot: Slot, position: Position, bytes: u64) {
+        self.memory.store(slot.mark_length(), bytes, Release);
+        self.memory.store(slot.mark_position(), position.0, Release);
+    }
+
+    #[inline(always)]
+    pub(super) fn clear_mark(&self, slot: Slot) {
+        self.memory.store(slot.mark_position(), Slot::NO_MARK, Release);
+    }
+}

@@ -1,0 +1,121 @@
+//! Reading frames in order, without writing a byte.
+//!
+//! Only sequence numbers define loss. A follower knows the number that it expects, and whenever
+//! the next intact frame has a higher one, what lies between is a gap.
+
+use std::mem;
+
+use super::stored::{Probe, span};
+use super::{Memory, Position, Ring};
+use crate::error::Result;
+use crate::message::{Frame, Gap, GapReason, Seq};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    /// The frame holds the expected message, and after a seek perhaps earlier ones.
+    Frame,
+    Gap(Gap),
+    CaughtUp,
+}
+
+#[derive(Debug)]
+pub(crate) struct Follower {
+    position: Position,
+    expected: Seq,
+    /// Whether it has been level with the last claim since it last had to scan. Until then, a
+    /// position without a frame may be a hole or a leap, and is not taken for the end.
+    has_caught_up: bool,
+    /// The frame found beyond a gap. It is kept, so that a reader that is lapped again and again
+    /// still gets messages between its gaps.
+    found: Option<Frame>,
+}
+
+impl Follower {
+    /// Begins with `expected`, which must not be in a frame that starts below `position`.
+    pub(super) fn new(position: Position, expected: Seq) -> Self {
+        Self { position, expected, has_caught_up: false, found: None }
+    }
+
+    /// Where its next frame will be, or was.
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    /// Takes the next step. While it is caught up this leaves the cursor's cache line alone,
+    /// which keeps publishers fast but cannot tell a damaged state word from one not yet
+    /// written. So a caller that stays caught up must call [`Self::step_thoroughly`] at times.
+    #[inline(always)]
+    pub fn step<M: Memory>(&mut self, ring: &Ring<M>, frame: &mut Frame) -> Result<Step> {
+        if self.found.is_none() {
+            match ring.probe(self.position, frame) {
+                Probe::Frame if frame.first == self.expected => {
+                    return Ok(self.pass(self.position, frame));
+                }
+                Probe::Nothing if self.may_be_caught_up(ring) => return Ok(Step::CaughtUp),
+                _ => {}
+            }
+        }
+        self.step_thoroughly(ring, frame)
+    }
+
+    /// Takes the next step by scanning up to the last claim.
+    #[cold]
+    pub fn step_thoroughly<M: Memory>(
+        &mut self,
+        ring: &Ring<M>,
+        frame: &mut Frame,
+    ) -> Result<Step> {
+        if let Some(found) = self.found.take() {
+            *frame = found;
+            return Ok(self.pass(self.position, frame));
+        }
+        // The last claim is loaded first. A scan beyond it could pass a frame that commits later.
+        let last = ring.last_claim()?;
+        let end = last.decided_until();
+        self.has_caught_up = false;
+        let (position, resume, is_frame) = loop {
+            match ring.find(self.position..end, frame) {
+                Some(position) if frame.end() <= self.expected => {
+                    self.position = position + span(frame.shape())
+                }
+                Some(position) => break (position, frame.first, true),
+                None => break (end, last.next_seq(), false),
+            }
+        };
+        if resume <= self.expected && is_frame {
+            return Ok(self.pass(position, frame));
+        }
+        if resume <= self.expected {
+            (self.position, self.has_caught_up) = (position, true);
+            return Ok(Step::CaughtUp);
+        }
+        let gap = self.gap_before(ring, resume);
+        self.expected = gap.last + 1;
+        // If the rest of the gap has another reason, the next step comes upon it from here again.
+        if self.expected == resume {
+            self.position = position;
+            self.found = is_frame.then(|| mem::take(frame));
+        }
+        Ok(Step::Gap(gap))
+    }
+
+    #[inline(always)]
+    fn may_be_caught_up<M: Memory>(&self, ring: &Ring<M>) -> bool {
+        self.has_caught_up
+            && self.position >= ring.floor()
+            && ring.state(ring.offset(self.position)) != ring.void(self.position)
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, position: Position, frame: &Frame) -> Step {
+        self.position = position + span(frame.shape());
+        self.expected = frame.end();
+        Step::Frame
+    }
+
+    fn gap_before<M: Memory>(&self, ring: &Ring<M>, resume: Seq) -> Gap {
+        let lapped = self.position < ring.floor() || self.expected < ring.header.first_seq;
+        let reason = if lapped { GapReason::Overwritten } else { GapReason::Damaged };
+        ring.leaps().first_gap(self.expected..resume, reason)
+    }
+}

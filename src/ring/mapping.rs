@@ -1,0 +1,189 @@
+//! Memory-mapped files. This is the crate's only `unsafe` code.
+//!
+//! Other processes write these bytes at any time, so no `&[u8]` over them is ever formed: there
+//! are only atomics and raw copies. Every access is checked against the mapping's bounds.
+
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use memmap2::{MmapMut, MmapOptions, MmapRaw};
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::libc;
+
+use super::Memory;
+
+/// What a mapping may do to its file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// A write would be a fault.
+    Read,
+    Write,
+    /// Writes go to this process's own copy of the page, and never to the file.
+    Private,
+}
+
+/// The whole of a file, mapped once.
+#[derive(Debug)]
+pub(crate) struct Mapping {
+    map: MmapRaw,
+    file: File,
+}
+
+impl Mapping {
+    /// Locks belong to the open file, so a handle that takes any needs a `file` of its own.
+    pub fn new(file: File, access: Access) -> io::Result<Self> {
+        let mut options = MmapOptions::new();
+        let map = match access {
+            Access::Read => options.map_raw_read_only(&file)?,
+            Access::Write => options.map_raw(&file)?,
+            // SAFETY: the hazard is a slice over bytes that change, and the map becomes raw at once.
+            Access::Private => unsafe { options.no_reserve_swap().map_copy(&file) }?.into(),
+        };
+        Ok(Self { map, file })
+    }
+
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// The low half of the word at `offset`, for use as a futex and in no other way.
+    #[inline]
+    pub fn futex(&self, offset: u64) -> &AtomicU32 {
+        // SAFETY: as in `word`.
+        unsafe { AtomicU32::from_ptr(self.at(offset & !7, 8).cast()) }
+    }
+
+    /// Whether another living handle has the lock on this byte.
+    pub fn is_locked(&self, offset: u64) -> io::Result<bool> {
+        let mut lock = byte_lock(libc::F_WRLCK, offset);
+        fcntl(&self.file, FcntlArg::F_OFD_GETLK(&mut lock))?;
+        Ok(i32::from(lock.l_type) != libc::F_UNLCK)
+    }
+
+    #[inline(always)]
+    fn word(&self, offset: u64) -> &AtomicU64 {
+        // SAFETY: `at` checked the bounds, the map starts on a page so the word is aligned, and the
+        // reference cannot outlive the map. Loads of this width are plain reads on all supported
+        // targets, so they are allowed on read-only pages.
+        unsafe { AtomicU64::from_ptr(self.at(offset & !7, 8).cast()) }
+    }
+
+    #[inline(always)]
+    fn at(&self, offset: u64, length: usize) -> *mut u8 {
+        let fits = (offset as usize).checked_add(length).is_some_and(|end| end <= self.map.len());
+        assert!(fits, "access outside the mapping");
+        self.map.as_mut_ptr().wrapping_add(offset as usize)
+    }
+}
+
+impl Memory for Mapping {
+    #[inline]
+    fn len(&self) -> u64 {
+        self.map.len() as u64
+    }
+
+    #[inline(always)]
+    fn load(&self, offset: u64, order: Ordering) -> u64 {
+        self.word(offset).load(order)
+    }
+
+    #[inline(always)]
+    fn store(&self, offset: u64, value: u64, order: Ordering) {
+        self.word(offset).store(value, order);
+    }
+
+    #[inline(always)]
+    fn swap_if(&self, offset: u64, expected: u64, new: u64) -> bool {
+        self.word(offset)
+            .compare_exchange(expected, new, Ordering::SeqCst, Ordering::Relaxed)
+            .is_ok()
+    }
+
+    #[inline(always)]
+    fn read(&self, offset: u64, into: &mut [u8]) {
+        // SAFETY: `at` checked the bounds, and no slice points into the map, so the two are apart.
+        // As in any sequence lock, the copy may race with a writer. Every bit pattern is a valid
+        // byte, and callers trust none until a later fence and check show that there was no race.
+        unsafe {
+            ptr::copy_nonoverlapping(self.at(offset, into.len()), into.as_mut_ptr(), into.len())
+        }
+    }
+
+    #[inline(always)]
+    fn write(&self, offset: u64, bytes: &[u8]) {
+        // SAFETY: as in `read`. The caller has claimed the region, so no other write races with this.
+        unsafe {
+            ptr::copy_nonoverlapping(bytes.as_ptr(), self.at(offset, bytes.len()), bytes.len())
+        }
+    }
+
+    /// On Linux this covers pages written through any process's mapping.
+    fn sync(&self) -> io::Result<()> {
+        self.file.sync_data()
+    }
+
+    fn try_lock(&self, offset: u64) -> io::Result<bool> {
+        match fcntl(&self.file, FcntlArg::F_OFD_SETLK(&byte_lock(libc::F_WRLCK, offset))) {
+            Ok(_) => Ok(true),
+            Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
+            Err(other) => Err(other.into()),
+        }
+    }
+
+    fn unlock(&self, offset: u64) {
+        // If this fails the byte stays locked until the file is closed, which costs only its slot.
+        let _ = fcntl(&self.file, FcntlArg::F_OFD_SETLK(&byte_lock(libc::F_UNLCK, offset)));
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn prefetch(&self, offset: u64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch cannot fault, whatever its address, and every x86-64 has the instruction.
+        unsafe {
+            _mm_prefetch::<_MM_HINT_T0>(self.map.as_ptr().wrapping_add(offset as usize).cast())
+        }
+    }
+}
+
+fn byte_lock(kind: i32, offset: u64) -> libc::flock {
+    libc::flock {
+        l_type: kind as i16,
+        l_whence: libc::SEEK_SET as i16,
+        l_start: offset as i64,
+        l_len: 1,
+        l_pid: 0,
+    }
+}
+
+/// Tells a forked child from its parent, at the cost of one load.
+#[derive(Debug)]
+pub(crate) struct ForkGuard(MmapRaw);
+
+impl ForkGuard {
+    pub fn new() -> io::Result<Self> {
+        let mut page = MmapMut::map_anon(1)?;
+        page[0] = 1;
+        let page = MmapRaw::from(page);
+        // SAFETY: the page is ours alone, and is only read, through `forked`, which expects the wipe.
+        unsafe {
+            rustix::mm::madvise(
+                page.as_mut_ptr().cast(),
+                page.len(),
+                rustix::mm::Advice::LinuxWipeOnFork,
+            )
+        }?;
+        Ok(Self(page))
+    }
+
+    #[inline(always)]
+    pub fn forked(&self) -> bool {
+        // SAFETY: the byte is mapped. The read is volatile since the kernel zeroes it in a child.
+        unsafe { self.0.as_ptr().read_volatile() == 0 }
+    }
+}

@@ -1,0 +1,72 @@
+//! All that the protocol needs from the machine.
+//!
+//! The product runs on a [`Mapping`](super::Mapping). Tests run the same protocol code on memory
+//! that reorders, stops at any step, or loses power.
+
+use std::io;
+use std::sync::atomic::{self, Ordering};
+use std::time::{Duration, Instant};
+use std::{hint, thread};
+
+/// Bytes that other processes use at the same time. Words are 64 bits at multiples of 8.
+pub(crate) trait Memory {
+    /// How many bytes there are: fewer than the layout has, if the file was cut short.
+    fn len(&self) -> u64;
+
+    fn load(&self, offset: u64, order: Ordering) -> u64;
+
+    fn store(&self, offset: u64, value: u64, order: Ordering);
+
+    /// A sequentially consistent compare-and-swap. Says whether it swapped.
+    fn swap_if(&self, offset: u64, expected: u64, new: u64) -> bool;
+
+    /// Copies bytes out. They may be torn, so the caller must validate the copy.
+    fn read(&self, offset: u64, into: &mut [u8]);
+
+    /// Copies bytes in, to a region that nobody else may write.
+    fn write(&self, offset: u64, bytes: &[u8]);
+
+    /// Makes all earlier writes, by any process, survive a power cut.
+    fn sync(&self) -> io::Result<()>;
+
+    /// Takes the lock on this byte, unless a living handle has it.
+    fn try_lock(&self, offset: u64) -> io::Result<bool>;
+
+    fn unlock(&self, offset: u64);
+
+    #[inline]
+    fn fence(&self, order: Ordering) {
+        atomic::fence(order);
+    }
+
+    /// Replaces a word with a function of itself.
+    fn update(&self, offset: u64, change: impl Fn(u64) -> u64) {
+        loop {
+            let old = self.load(offset, Ordering::Acquire);
+            if change(old) == old || self.swap_if(offset, old, change(old)) {
+                return;
+            }
+        }
+    }
+
+    /// A hint that the line at this offset will soon be read.
+    #[inline]
+    fn prefetch(&self, _offset: u64) {}
+
+    /// Waits until another process makes `pending` false, or for `patience`.
+    fn wait_while(&self, patience: Duration, pending: impl Fn() -> bool) {
+        /// A publisher that has a core finishes within this. After it, make way for one that has none.
+        const SPIN: Duration = Duration::from_micros(5);
+        const YIELD: Duration = Duration::from_micros(200);
+
+        let start = Instant::now();
+        while pending() {
+            match start.elapsed() {
+                waited if waited >= patience => return,
+                waited if waited >= YIELD => thread::sleep(YIELD),
+                waited if waited >= SPIN => thread::yield_now(),
+                _ => hint::spin_loop(),
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! What a ring's owner does: bring it into service, keep its ceiling ahead, and seal it.
+//!
+//! No path here drops an intact frame, or lets a number be used twice. Each may be cut short by
+//! another crash at any point, since the checkpoint is written last.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::checkpoint::{Checkpoint, Incarnation};
+use super::control::{Claim, Ending, Outcome, Status};
+use super::layout::{CEILING, FRONTIER, Position, SLOTS_USED, SYNC_FAILED, Slot};
+use super::{Memory, Ring};
+use crate::error::{Context, Result, error};
+use crate::message::{Seq, Time};
+
+/// How far the ceiling is put ahead: an hour at full speed, and little enough that numbers stay
+/// exact in JSON through 8,000 power cuts.
+const HEADROOM: u64 = 1 << 40;
+
+/// How a ring is brought into service.
+///
+/// | checkpoint | same boot and file | control words | recovery    |
+/// |------------|--------------------|---------------|-------------|
+/// | open       | yes                | intact        | `Resumed`   |
+/// | sealed     | yes                | as sealed     | `Resumed`   |
+/// | sealed     | any other case     |               | `Reopened`  |
+/// | open       | any other case     |               | `Surveyed`  |
+/// | damaged    |                    |               | `Surveyed`  |
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Recovery {
+    /// The control words are still true, and attached clients notice nothing.
+    Resumed,
+    /// The control words come from the seal. Nothing was lost.
+    Reopened,
+    /// Writes may have been lost. All intact frames are kept, and the numbers leap.
+    Surveyed,
+}
+
+impl<M: Memory> Ring<M> {
+    /// Makes new memory, all zeros, into an empty and sealed ring.
+    pub fn format(&self) -> Result<()> {
+        let next_seq = self.header.first_seq;
+        let ending = Ending {
+            position: Position(0),
+            next_seq,
+            time: Time::default(),
+            frontier: Position(0),
+        };
+        self.reset_control(ending);
+        self.save_checkpoint(&Checkpoint {
+            ceiling: next_seq,
+            sealed: Some(ending),
+            ..Checkpoint::default()
+        })
+    }
+
+    /// Becomes the ring's one owner, recovers it and opens it to publishers.
+    pub fn start(&self, incarnation: Incarnation) -> Result<Recovery> {
+        if !self.memory.try_lock(Slot::OWNER.mark_position()).context("cannot lock the ring")? {
+            return Err(error!(InUse, "another server has this ring open"));
+        }
+        self.clear_mark(Slot::OWNER);
+        self.memory.update(SLOTS_USED, |used| used.max(1));
+        self.memory.store(SYNC_FAILED, 0, Relaxed);
+        let found = self.checkpoint();
+        let recovery = self.diagnose(found.as_ref(), incarnation);
+        let checkpoint = match (recovery, found) {
+            (Recovery::Resumed | Recovery::Reopened, Some(checkpoint)) => checkpoint,
+            (_, found) => self.seal_what_survives(found)?,
+        };
+        if let Some(ending) = checkpoint.sealed.filter(|_| recovery != Recovery::Resumed) {
+            self.reset_control(ending);
+        }
+        self.save_ceiling(Checkpoint { incarnation, sealed: None, ..checkpoint })?;
+        self.set_status(Status::Open);
+        Ok(recovery)
+    }
+
+    /// Ends the ring at its last intact frame, with a leap over all numbers that may have been used.
+    fn seal_what_survives(&self, found: Option<Checkpoint>) -> Result<Checkpoint> {
+        self.set_status(Status::Sealed);
+        let ending = self.survey();
+        self.scrub(ending.position);
+        self.sync()?;
+        // Without a checkpoint, the ceiling was at most a headroom above some recent number.
+        let ceiling = found.as_ref().map_or(ending.next_seq + 2 * HEADROOM, |found| found.ceiling);
+        let ceiling = ceiling.max(ending.next_seq + 1);
+        let mut leaps = found.unwrap_or_default().leaps;
+        leaps.add(ending.next_seq..ceiling);
+        let sealed = Some(Ending { next_seq: ceiling, ..ending });
+        let checkpoint = Checkpoint { incarnation: Incarnation::default(), ceiling, sealed, leaps };
+        self.save_checkpoint(&checkpoint)?;
+        Ok(checkpoint)
+    }
+
+    pub(super) fn diagnose(
+        &self,
+        checkpoint: Option<&Checkpoint>,
+        incarnation: Incarnation,
+    ) -> Recovery {
+        let Some(checkpoint) = checkpoint else { return Recovery::Surveyed };
+        let control =
+            (checkpoint.incarnation == incarnation).then(|| self.intact_control()).flatten();
+        match (checkpoint.sealed, control) {
+            (None, Some(_)) => Recovery::Resumed,
+            (Some(sealed), Some(ending)) if sealed == ending => Recovery::Resumed,
+            (Some(sealed), _) if !self.is_decided(sealed.position) => Recovery::Reopened,
+            _ => Recovery::Surveyed,
+        }
+    }
+
+    /// Where the control words say that the ring ends, if they agree with each other and
+    /// with the frames.
+    pub(super) fn intact_control(&self) -> Option<Ending> {
+        // Publishers may be at work, so each comparison has the older value on its smaller side.
+        let before = self.last_claim().ok()?;
+        let ending = self.ending(&before);
+        let overtaken = self.is_decided(before.note.end);
+        let after = self.last_claim().ok()?;
+        let reach = before.note.limit..=after.note.end + self.header.capacity;
+        let stale = overtaken && after.cursor == before.cursor;
+        (!stale && ending.frontier.is_sane() && reach.contains(&ending.frontier)).then_some(ending)
+    }
+
+    /// A decided claim where the ring is said to end shows a copy that was taken while it grew.
+    fn is_decided(&self, position: Position) -> bool {
+        [self.committed(position), self.void(position)].contains(&self.state(self.offset(position)))
+    }
+
+    fn ending(&self, last: &Claim) -> Ending {
+        Ending {
+            position: last.decided_until(),
+            next_seq: last.next_seq(),
+            time: last.note.time,
+            frontier: Position(self.memory.load(FRONTIER, Acquire)),
+        }
+    }
+
+    /// Raises the ceiling if half of its headroom is used up.
+    pub fn keep_ceiling_ahead(&self, incarnation: Incarnation) -> Result<()> {
+        if self.memory.load(CEILING, Relaxed) >= (self.next_seq()? + HEADROOM / 2).get() {
+            return Ok(());
+        }
+        self.save_ceiling(Checkpoint { incarnation, ..self.checkpoint().unwrap_or_default() })
+    }
+
+    fn save_ceiling(&self, mut checkpoint: Checkpoint) -> Result<()> {
+        checkpoint.ceiling =
+            checkpoint.ceiling.max(self.next_seq()? + HEADROOM).min(Seq::LIMIT.previous());
+        self.save_checkpoint(&checkpoint)?;
+        // Release: pairs with the load in `append`.
+        self.memory.store(CEILING, checkpoint.ceiling.get(), Release);
+        Ok(())
+    }
+
+    /// Takes no more claims, and sees the last one decided. After this the frames never change.
+    pub fn close(&self, status: Status) -> Result<()> {
+        self.set_status(status);
+        loop {
+            match self.last_claim()? {
+                last if last.outcome == Outcome::Undecided => {
+                    self.await_or_fence(Slot::OWNER, &last)
+                }
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// Stops the ring cleanly: first its frames go to disk, then the word that they are all there.
+    pub fn seal(&self, incarnation: Incarnation) -> Result<()> {
+        self.close(Status::Sealed)?;
+        self.sync()?;
+        let ending = self.ending(&self.last_claim()?);
+        let checkpoint = self.checkpoint().unwrap_or_default();
+        let ceiling = checkpoint.ceiling.max(ending.next_seq);
+        self.save_checkpoint(&Checkpoint {
+            incarnation,
+            ceiling,
+            sealed: Some(ending),
+            ..checkpoint
+        })
+    }
+}

@@ -1,0 +1,201 @@
+//! The side file of a channel: the little that readers must write, kept apart from the ring.
+//!
+//! It holds the bell that wakes sleeping readers, and a seat for each attached client, so both
+//! outlive the server. Nothing in it bears on what is stored or delivered.
+//!
+//! ```text
+//!    0  bell   u32: bit 0 says that someone sleeps; the other bits count the rings
+//! 4096  seats  4096 of 512 bytes. A lock on a seat's first byte proves that its client lives.
+//!
+//! seat:  0 role   8 last number   16 messages lost   24 process id   32 time attached
+//!       64 program, padded with zeros   128 selection, padded with zeros
+//! ```
+
+use std::fs::File;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::time::Duration;
+
+use rustix::thread::futex::{self, Flags, Timespec};
+use serde::{Deserialize, Serialize};
+
+use super::file::random;
+use super::layout::PAGE;
+use super::{Access, Mapping, Memory};
+use crate::error::{Context, Result, error};
+use crate::message::{Seq, Time};
+
+const BELL: u64 = 0;
+const SEAT_COUNT: u64 = 4096;
+const SEAT_BYTES: u64 = 512;
+
+const ROLE: u64 = 0;
+const LAST_SEQ: u64 = 8;
+const LOST: u64 = 16;
+const PID: u64 = 24;
+const SINCE: u64 = 32;
+const PROGRAM: (u64, usize) = (64, 64);
+const SELECTION: (u64, usize) = (128, 384);
+
+/// What a client does with a channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    /// It appends.
+    Publisher = 1,
+    /// It reads.
+    Reader = 2,
+}
+
+/// One client of a channel, as it describes itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ClientInfo {
+    /// Whether it publishes or reads.
+    pub role: Role,
+    /// The name of its program.
+    pub program: String,
+    /// Its process id, in its own namespace.
+    pub pid: u32,
+    /// When it attached.
+    pub since: Time,
+    /// A reader's selection, cut to 384 bytes; empty if it selects all.
+    pub selection: String,
+    /// The last message that it has sent, or looked at; 0 if none.
+    pub seq: Seq,
+    /// How many messages a reader has yet to look at.
+    pub lag: Option<u64>,
+    /// How many messages a reader has been told that it missed.
+    pub lost: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Roster(Mapping);
+
+/// A client's place in the roster, which it keeps until the roster is dropped.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Seat(u64);
+
+impl Roster {
+    pub const FILE_BYTES: u64 = PAGE + SEAT_COUNT * SEAT_BYTES;
+
+    pub fn open(file: File) -> Result<Self> {
+        let mapping =
+            Mapping::new(file, Access::Write).context("cannot map the channel's roster")?;
+        if mapping.len() != Self::FILE_BYTES {
+            return Err(error!(
+                Damaged,
+                "the channel's roster has the wrong length; restart the server"
+            ));
+        }
+        Ok(Self(mapping))
+    }
+
+    pub fn file(&self) -> &File {
+        self.0.file()
+    }
+
+    /// Wakes all sleepers. It makes a system call only if there are any.
+    ///
+    /// SeqCst: with the commit before it, pairs with the fence in `listen`. Either the publisher
+    /// sees the sleeper, or the sleeper sees the frame.
+    #[inline(always)]
+    pub fn ring_bell(&self) {
+        let bell = self.0.futex(BELL);
+        let seen = bell.load(SeqCst);
+        if seen & 1 == 1
+            && bell.compare_exchange(seen, seen.wrapping_add(1), SeqCst, Relaxed).is_ok()
+        {
+            // A wake that fails costs sleepers only the rest of their bounded sleep.
+            let _ = futex::wake(bell, Flags::empty(), i32::MAX as u32);
+        }
+    }
+
+    /// Announces a sleeper, who must then look for frames once more before it sleeps.
+    pub fn listen(&self) -> u32 {
+        let ticket = self.0.futex(BELL).fetch_or(1, SeqCst) | 1;
+        self.0.fence(SeqCst);
+        ticket
+    }
+
+    /// Sleeps until the bell has rung since `listen` gave the ticket, a signal comes, or `limit`.
+    pub fn sleep(&self, ticket: u32, limit: Duration) {
+        // Whatever ended the sleep, the caller looks again.
+        let _ = futex::wait(
+            self.0.futex(BELL),
+            Flags::empty(),
+            ticket,
+            Timespec::try_from(limit).ok().as_ref(),
+        );
+    }
+
+    /// Takes a free seat. The search starts anywhere, so that it is short however many are taken.
+    pub fn take_seat(&self, role: Role, selection: &str, last: Seq) -> Result<Seat> {
+        let start = random()? % SEAT_COUNT;
+        for seat in (start..SEAT_COUNT).chain(0..start).map(seat_offset) {
+            if self.0.try_lock(seat).context("cannot lock a seat in the channel's roster")? {
+                self.0.store(seat + LAST_SEQ, last.get(), Relaxed);
+                self.0.store(seat + LOST, 0, Relaxed);
+                self.0.store(seat + PID, std::process::id().into(), Relaxed);
+                self.0.store(seat + SINCE, Time::now().nanos(), Relaxed);
+                self.write_text(seat, PROGRAM, &program_name());
+                self.write_text(seat, SELECTION, selection);
+                // Release: pairs with the load in `clients`.
+                self.0.store(seat + ROLE, role as u64, Release);
+                return Ok(Seat(seat));
+            }
+        }
+        Err(error!(
+            LimitReached,
+            "the channel already has {SEAT_COUNT} attached clients, which is the limit"
+        ))
+    }
+
+    #[inline(always)]
+    pub fn report_seq(&self, seat: Seat, last: Seq) {
+        self.0.store(seat.0 + LAST_SEQ, last.get(), Relaxed);
+    }
+
+    pub fn report_lost(&self, seat: Seat, count: u64) {
+        self.0.update(seat.0 + LOST, |lost| lost.saturating_add(count));
+    }
+
+    /// The living clients, in no order and without their lag.
+    pub fn clients(&self) -> impl Iterator<Item = ClientInfo> {
+        (0..SEAT_COUNT).map(seat_offset).filter_map(|seat| {
+            let role = self.0.load(seat + ROLE, Acquire);
+            let role =
+                [Role::Publisher, Role::Reader].into_iter().find(|known| *known as u64 == role)?;
+            self.0.is_locked(seat).unwrap_or(true).then(|| ClientInfo {
+                role,
+                program: self.read_text(seat, PROGRAM),
+                pid: self.0.load(seat + PID, Relaxed) as u32,
+                since: Time::from_nanos(self.0.load(seat + SINCE, Relaxed)),
+                selection: self.read_text(seat, SELECTION),
+                seq: Seq::new(self.0.load(seat + LAST_SEQ, Relaxed)),
+                lag: None,
+                lost: self.0.load(seat + LOST, Relaxed),
+            })
+        })
+    }
+
+    fn write_text(&self, seat: u64, (at, width): (u64, usize), text: &str) {
+        let mut bytes = text.as_bytes().to_vec();
+        bytes.resize(width, 0);
+        self.0.write(seat + at, &bytes);
+    }
+
+    fn read_text(&self, seat: u64, (at, width): (u64, usize)) -> String {
+        let mut bytes = vec![0; width];
+        self.0.read(seat + at, &mut bytes);
+        String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned()
+    }
+}
+
+fn seat_offset(index: u64) -> u64 {
+    PAGE + index * SEAT_BYTES
+}
+
+pub(crate) fn program_name() -> String {
+    let path = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,156 @@
+//! A frame as it lies in the ring: writing one, copying one out, and finding the next.
+//!
+//! ```text
+//!  0  state       COMMITTED(position), VOID(position), or else undecided
+//!  8  first sequence number
+//! 16  time
+//! 24  shape       body length, count of messages, trailer length
+//! 32  checksum    u32, then four zero bytes
+//! 40  body, then whatever was there, up to a multiple of 64
+//! ```
+//!
+//! Frames find themselves: the state word names its own position, and the checksum covers that
+//! position too. So there is no index to keep true.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use super::layout::{DATA, LINE, Position};
+use super::{Memory, Ring};
+use crate::message::{Body, Frame, Seq, Shape, Time};
+
+const FIRST_SEQ: u64 = 8;
+const TIME: u64 = 16;
+const SHAPE: u64 = 24;
+const CHECKSUM: u64 = 32;
+pub const FRAME_HEADER_BYTES: u64 = 40;
+
+/// Spreads a position over all 64 bits, so that no small change makes one state into another.
+const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+const UNSPREAD: u64 = 0xf1de_83e1_9937_733d;
+const _: () = assert!(SPREAD.wrapping_mul(UNSPREAD) == 1);
+
+/// What stands at a position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Probe {
+    /// A frame, now copied and verified.
+    Frame,
+    /// No committed frame: nothing yet, a void claim, or the inside of some frame.
+    Nothing,
+    /// A frame that was overwritten during the copy.
+    Overwritten,
+    /// A frame that fails its checksum, or that the end of the file cuts.
+    Damaged,
+}
+
+/// How much of the ring a frame of this shape takes.
+#[inline]
+pub fn span(shape: Shape) -> u64 {
+    (FRAME_HEADER_BYTES + u64::from(shape.body_bytes)).next_multiple_of(LINE)
+}
+
+/// Mixes the header into the body's CRC, which can so be computed before the place is known.
+#[inline(always)]
+fn checksum(body_crc: u32, position: Position, first: Seq, time: Time, shape: Shape) -> u64 {
+    let fold = |a: u64, b: u64| {
+        let product = u128::from(a ^ SPREAD) * u128::from(b ^ UNSPREAD);
+        product as u64 ^ (product >> 64) as u64
+    };
+    let mixed = fold(position.0, first.get()) ^ fold(time.nanos(), shape.to_word());
+    u64::from(body_crc ^ mixed as u32 ^ (mixed >> 32) as u32)
+}
+
+impl<M: Memory> Ring<M> {
+    #[inline(always)]
+    pub(super) fn committed(&self, position: Position) -> u64 {
+        position.0.wrapping_mul(SPREAD) ^ self.header.secret
+    }
+
+    #[inline(always)]
+    pub(super) fn void(&self, position: Position) -> u64 {
+        !self.committed(position)
+    }
+
+    /// The position that would be committed by this state word, if it lies at `offset`.
+    pub(super) fn position_of(&self, state: u64, offset: u64) -> Option<Position> {
+        let position = Position((state ^ self.header.secret).wrapping_mul(UNSPREAD));
+        (position.is_sane() && self.offset(position) == offset).then_some(position)
+    }
+
+    /// The state word of a line; zero beyond the end of a file that was cut short.
+    ///
+    /// Acquire: pairs with the swap in `append` that commits, after which the frame is visible.
+    #[inline(always)]
+    pub(super) fn state(&self, offset: u64) -> u64 {
+        if offset + 8 <= self.memory.len() { self.memory.load(offset, Acquire) } else { 0 }
+    }
+
+    /// Writes all of a frame but its state word.
+    #[inline(always)]
+    pub(super) fn write_frame(&self, position: Position, first: Seq, time: Time, body: Body<'_>) {
+        let offset = self.offset(position);
+        self.memory.write(offset + FRAME_HEADER_BYTES, body.bytes);
+        self.memory.store(offset + FIRST_SEQ, first.get(), Relaxed);
+        self.memory.store(offset + TIME, time.nanos(), Relaxed);
+        self.memory.store(offset + SHAPE, body.shape.to_word(), Relaxed);
+        self.memory.store(
+            offset + CHECKSUM,
+            checksum(body.crc, position, first, time, body.shape),
+            Relaxed,
+        );
+    }
+
+    /// Copies the frame at `position` into `frame`, and verifies the copy.
+    #[inline(always)]
+    pub(super) fn probe(&self, position: Position, frame: &mut Frame) -> Probe {
+        let offset = self.offset(position);
+        self.memory.prefetch(offset + LINE);
+        if self.state(offset) != self.committed(position) {
+            return Probe::Nothing;
+        }
+        let verified = self.copy(position, offset, frame).is_some();
+        // Pairs with the fence in `append`: whoever saw a later lap's bytes sees its frontier.
+        self.memory.fence(Acquire);
+        match (position < self.floor(), verified) {
+            (true, _) => Probe::Overwritten,
+            (false, true) => Probe::Frame,
+            (false, false) => Probe::Damaged,
+        }
+    }
+
+    /// Nothing that this reads can be trusted until the checksum holds.
+    #[inline(always)]
+    fn copy(&self, position: Position, offset: u64, frame: &mut Frame) -> Option<()> {
+        let room = self
+            .memory
+            .len()
+            .min(DATA + self.header.capacity)
+            .checked_sub(offset + FRAME_HEADER_BYTES)?;
+        let word = |at| self.memory.load(offset + at, Relaxed);
+        let shape =
+            Shape::from_word(word(SHAPE)).filter(|shape| u64::from(shape.body_bytes) <= room)?;
+        let (first, time) = (Seq::new(word(FIRST_SEQ)), Time::from_nanos(word(TIME)));
+        (frame.first, frame.time) = (first, time);
+        let body = frame.reshape(shape);
+        self.memory.read(offset + FRAME_HEADER_BYTES, body);
+        let holds = checksum(crc32fast::hash(body), position, first, time, shape) == word(CHECKSUM);
+        (holds && (Seq::FIRST..Seq::LIMIT).contains(&first)).then_some(())
+    }
+
+    /// Copies the first intact frame that starts within `range`, all of which must be decided.
+    pub(super) fn find(&self, range: Range<Position>, frame: &mut Frame) -> Option<Position> {
+        let mut position = range.start.max(self.floor());
+        while position < range.end {
+            let offset = self.offset(position);
+            position = match self.probe(position, frame) {
+                Probe::Frame => return Some(position),
+                Probe::Overwritten => self.floor().max(position + LINE),
+                _ if offset >= self.memory.len() => {
+                    position + (DATA + self.header.capacity - offset)
+                }
+                Probe::Nothing | Probe::Damaged => position + LINE,
+            };
+        }
+        None
+    }
+}

@@ -1,0 +1,125 @@
+//! The directory that a server owns.
+//!
+//! Ownership is a lock on the directory itself, which the kernel releases when the server dies.
+//! So whatever a dead server left behind is simply replaced.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{self, Path, PathBuf};
+
+use tokio::net::UnixListener;
+
+use crate::error::{Context, Result, error};
+use crate::wire;
+
+const PID_FILE: &str = "server.pid";
+
+/// File systems on which other machines, or a daemon, may hold their own copy of a page.
+const REMOTE_FILE_SYSTEMS: [(u32, &str); 12] = [
+    (0x0000_6969, "NFS"),
+    (0x0000_517b, "SMB"),
+    (0xff53_4d42, "CIFS"),
+    (0xfe53_4d42, "SMB2"),
+    (0x0102_1997, "9P"),
+    (0x00c3_6400, "Ceph"),
+    (0x5346_414f, "AFS"),
+    (0x6b41_4653, "AFS"),
+    (0x0116_1970, "GFS2"),
+    (0x7461_636f, "OCFS2"),
+    (0x0bd0_0bd0, "Lustre"),
+    (0x6573_5546, "FUSE"),
+];
+
+#[derive(Debug)]
+pub(super) struct Directory {
+    path: PathBuf,
+    locked: File,
+}
+
+impl Directory {
+    pub fn take(path: &Path) -> Result<Self> {
+        let path = path::absolute(path).context("invalid directory")?;
+        let locked = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&path)
+            .and_then(|()| File::open(&path))
+            .context(format_args!("cannot create or open the directory {path:?}"))?;
+        let file_system = rustix::fs::fstatfs(&locked).context("cannot examine the file system")?;
+        check_file_system(file_system.f_type as u32)
+            .map_err(|error| error.about(format_args!("{path:?}")))?;
+        match locked.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                let pid = fs::read_to_string(path.join(PID_FILE))
+                    .ok()
+                    .and_then(|text| text.trim().parse::<u32>().ok());
+                let who =
+                    pid.map_or("which is just starting".to_owned(), |pid| format!("process {pid}"));
+                return Err(error!(InUse, "{path:?} already has a server, {who}"));
+            }
+            Err(TryLockError::Error(cause)) => {
+                return Err(cause).context(format_args!("cannot lock {path:?}"));
+            }
+        }
+        // It only names this server to a second one, so a full disk must not keep us from starting.
+        let _ = fs::write(path.join(PID_FILE), format!("{}\n", std::process::id()));
+        Ok(Self { path, locked })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn listen(&self) -> Result<UnixListener> {
+        self.stop_listening();
+        let socket = wire::socket_path(&self.locked);
+        UnixListener::bind(&socket)
+            .and_then(|listener| {
+                fs::set_permissions(&socket, Permissions::from_mode(0o600)).map(|()| listener)
+            })
+            .context(format_args!("cannot create the socket in {:?}", self.path))
+    }
+
+    pub fn stop_listening(&self) {
+        // A socket that stays behind refuses connections, which clients take for no server too.
+        let _ = fs::remove_file(wire::socket_path(&self.locked));
+    }
+}
+
+impl Drop for Directory {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(self.path.join(PID_FILE));
+    }
+}
+
+fn check_file_system(magic: u32) -> Result<()> {
+    match REMOTE_FILE_SYSTEMS.iter().find(|(remote, _)| *remote == magic) {
+        Some((_, name)) => Err(error!(
+            Unsupported,
+            "it is on {name}, where shared mappings and locks cannot be relied on; use a local file system"
+        )),
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nix::sys::statfs::{
+        EXT4_SUPER_MAGIC, FUSE_SUPER_MAGIC, NFS_SUPER_MAGIC, SMB_SUPER_MAGIC, TMPFS_MAGIC,
+    };
+
+    use super::*;
+
+    #[test]
+    fn network_file_systems_are_refused_by_name() {
+        for (magic, name) in
+            [(NFS_SUPER_MAGIC, "NFS"), (SMB_SUPER_MAGIC, "SMB"), (FUSE_SUPER_MAGIC, "FUSE")]
+        {
+            assert!(check_file_system(magic.0 as u32).unwrap_err().to_string().contains(name));
+        }
+        for magic in [EXT4_SUPER_MAGIC, TMPFS_MAGIC] {
+            assert_eq!(check_file_system(magic.0 as u32), Ok(()));
+        }
+    }
+}

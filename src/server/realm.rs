@@ -1,0 +1,63 @@
+//! All that a server owns: its directory and its channels.
+
+use std::sync::Arc;
+
+use super::Config;
+use super::directory::Directory;
+use super::hosted::Hosted;
+use crate::error::{Result, error};
+use crate::message::Time;
+use crate::ring::Role;
+use crate::wire::{ChannelStatus, MAIN_CHANNEL, ServerInfo};
+
+#[derive(Debug)]
+pub(super) struct Realm {
+    pub config: Config,
+    pub info: ServerInfo,
+    main: Arc<Hosted>,
+    /// Dropped last, so that the next server finds the rings free.
+    pub directory: Directory,
+}
+
+impl Realm {
+    pub fn open(config: Config) -> Result<Self> {
+        config.check()?;
+        let directory = Directory::take(&config.directory)?;
+        let main = Arc::new(Hosted::open(directory.path(), MAIN_CHANNEL, config.size)?);
+        let version = env!("CARGO_PKG_VERSION").to_owned();
+        let info = ServerInfo { version, pid: std::process::id(), started: Time::now() };
+        Ok(Self { config, info, main, directory })
+    }
+
+    pub fn channel(&self, name: &str) -> Result<Arc<Hosted>> {
+        match name {
+            MAIN_CHANNEL => Ok(self.main.clone()),
+            _ => Err(error!(NotFound, "there is no channel {name:?}")),
+        }
+    }
+
+    pub fn status(&self, name: &str) -> Result<ChannelStatus> {
+        let channel = self.channel(name)?;
+        let problem = channel.problem();
+        let clients = channel.clients().unwrap_or_default();
+        let count = |role| clients.iter().filter(|client| client.role == role).count() as u64;
+        Ok(ChannelStatus {
+            channel: name.to_owned(),
+            healthy: problem.is_none(),
+            problem,
+            ring: channel.ring().and_then(|ring| ring.summary()).ok(),
+            publishers: count(Role::Publisher),
+            readers: count(Role::Reader),
+            flush_interval_ms: self.config.flush_interval.as_millis() as u64,
+            server: self.info.clone(),
+        })
+    }
+
+    pub fn maintain(&self) {
+        self.main.maintain();
+    }
+
+    pub fn seal(&self) -> Result<()> {
+        self.main.seal()
+    }
+}

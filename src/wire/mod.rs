@@ -1,0 +1,25 @@
+//! The protocol between clients and a server. Nothing here does I/O.
+//!
+//! A connection carries one request. The client sends the [`PREFACE`] and a request packet, and
+//! the server answers with one or more replies, or a refusal.
+
+mod packet;
+mod reports;
+mod request;
+
+pub(crate) use packet::{PREFACE, Packets, Tag, parse_json, put_json};
+pub use reports::{ChannelStatus, ServerInfo, TypeSummary};
+pub(crate) use request::{Page, Request};
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+
+/// The channel that every realm has.
+pub const MAIN_CHANNEL: &str = "main";
+
+/// The realm's socket, named through its open directory. A socket's path may have only 107
+/// bytes, and this one is short however long the directory's is.
+pub(crate) fn socket_path(directory: &File) -> PathBuf {
+    format!("/proc/self/fd/{}/ringbus.sock", directory.as_raw_fd()).into()
+}

@@ -1,0 +1,1 @@
+//! Ways in which stores like this one have failed their users.
