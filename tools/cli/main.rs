@@ -1,39 +1,19 @@
 //! The `ringbus` program.
+//!
+//! [`args`] turns what was typed into checked values, and each file in [`commands`] does one job
+//! with them. All that is read goes through [`input`], and all that is shown through [`output`].
 
-use std::path::PathBuf;
+mod args;
+mod commands;
+mod input;
+mod outcome;
+mod output;
+mod playback;
+mod poll;
+mod signals;
 
-use clap::Parser;
-use ringbus::server::{Config, Server};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use std::process::ExitCode;
 
-#[derive(Parser)]
-enum Command {
-    Serve {
-        #[arg(long, env = "RINGBUS_DIR")]
-        dir: PathBuf,
-        #[arg(long)]
-        size: Option<bytesize::ByteSize>,
-    },
-    Stat {
-        #[arg(long, env = "RINGBUS_DIR")]
-        dir: PathBuf,
-    },
-}
-
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    match Command::parse() {
-        Command::Serve { dir, size } => {
-            tracing_subscriber::fmt().with_writer(std::io::stderr).init();
-            let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT])?;
-            let mut config = Config::new(dir);
-            config.size = size.map(|size| size.0);
-            let server = Server::start(config)?;
-            signals.forever().next();
-            server.stop()?;
-        }
-        Command::Stat { dir } => {
-            println!("{:#?}", ringbus::connect(dir)?.channel("main")?.status()?)
-        }
-    }
-    Ok(())
+fn main() -> ExitCode {
+    outcome::conclude(args::parse().and_then(|cli| cli.command.run(&cli.target)))
 }

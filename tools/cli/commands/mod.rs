@@ -1,0 +1,37 @@
+//! The commands, one to a file. Each has its `Args`, whose comments are its help, and a `run`.
+
+mod clients;
+mod dump;
+mod publish;
+mod serve;
+mod stat;
+mod tail;
+mod types;
+
+use crate::args::Target;
+use crate::outcome::{Outcome, Result};
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    Serve(serve::Args),
+    Pub(publish::Args),
+    Tail(tail::Args),
+    Dump(dump::Args),
+    Stat(stat::Args),
+    Types(types::Args),
+    Clients(clients::Args),
+}
+
+impl Command {
+    pub fn run(self, target: &Target) -> Result<Outcome> {
+        match self {
+            Self::Serve(args) => serve::run(args, target),
+            Self::Pub(args) => publish::run(args, target),
+            Self::Tail(args) => tail::run(args, target),
+            Self::Dump(args) => dump::run(args),
+            Self::Stat(args) => stat::run(args, target),
+            Self::Types(args) => types::run(args, target),
+            Self::Clients(args) => clients::run(args, target),
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! `ringbus pub`: stores one message, or one for each line.
+//!
+//! Lines are stored in order, so a failure has a line before which all are stored, and from which
+//! on none is. The error names that line.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use ringbus::{Batch, MAX_PAYLOAD_BYTES, Publisher};
+
+use crate::args::Target;
+use crate::input::jsonl::{self, Entry};
+use crate::input::{Input, Lines};
+use crate::outcome::{Failure, Outcome, Result};
+use crate::output;
+
+/// Large enough that an append costs nothing per line, and small enough to stay in the cache.
+const BATCH_BYTES: usize = 32 << 10;
+/// The most that [`Batch::bytes`] counts for a message beyond its type and payload.
+const RECORD_OVERHEAD_BYTES: usize = 5;
+
+const AFTER_HELP: &str = "\
+Examples:
+  ringbus pub pick.CI.PAS 'P 12:00:03.120'
+  ringbus pub waveform --file trace.mseed --sync
+  journalctl -f | ringbus pub log.system
+  ringbus dump old.ring --format jsonl | ringbus pub --format jsonl
+
+Exit code 0 means that all is stored.";
+
+/// Store a message, a file, or each line of standard input
+#[derive(Debug, clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    /// The type: 1 to 255 bytes, with no control characters
+    #[arg(value_name = "TYPE")]
+    type_name: Option<String>,
+
+    /// The payload. Without it or --file, each line of standard input is a message
+    #[arg(allow_negative_numbers = true, conflicts_with = "file")]
+    message: Option<OsString>,
+
+    /// Send this whole file as one message, or read jsonl from it; - is standard input
+    #[arg(long)]
+    file: Option<PathBuf>,
+
+    /// What the input is
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Raw)]
+    format: Format,
+
+    /// Wait until the messages are on disk
+    #[arg(long)]
+    sync: bool,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    /// Payloads, byte for byte
+    Raw,
+    /// What tail or dump printed: an object a line, with "type", and "text" or "base64"
+    Jsonl,
+}
+
+/// Where the messages come from.
+enum Source<'a> {
+    Argument { type_name: &'a str, payload: &'a [u8] },
+    File { type_name: &'a str, input: Input },
+    Lines { type_name: &'a str, input: Input },
+    Jsonl(Input),
+}
+
+impl Args {
+    fn source(&self) -> Result<Source<'_>> {
+        let input = || Input::open(self.file.as_deref());
+        match (self.format, self.type_name.as_deref()) {
+            (Format::Jsonl, None) => Ok(Source::Jsonl(input()?)),
+            (Format::Jsonl, Some(extra)) => Err(Failure::usage(format_args!(
+                "unexpected {extra:?}: with --format jsonl each line has its own type, \
+                 and the lines come from standard input or --file"
+            ))),
+            (Format::Raw, None) => Err(Failure::usage(
+                "a TYPE is needed, as in `ringbus pub note hello`, or else --format jsonl",
+            )),
+            (Format::Raw, Some(type_name)) => {
+                ringbus::check_type(type_name)?;
+                Ok(match (&self.message, &self.file) {
+                    (Some(message), _) => {
+                        Source::Argument { type_name, payload: message.as_bytes() }
+                    }
+                    (None, Some(_)) => Source::File { type_name, input: input()? },
+                    (None, None) => Source::Lines { type_name, input: input()? },
+                })
+            }
+        }
+    }
+}
+
+pub fn run(args: Args, target: &Target) -> Result<Outcome> {
+    let source = args.source()?;
+    let mut sender = Sender::new(target.channel()?.publisher()?, args.sync);
+    let mut gaps = 0;
+    match source {
+        Source::Argument { type_name, payload } => sender.send_one(type_name, payload),
+        Source::File { type_name, input } => {
+            sender.send_one(type_name, &input.read_whole(MAX_PAYLOAD_BYTES)?)
+        }
+        Source::Lines { type_name, input } => sender
+            .send_lines(Lines::new(input, MAX_PAYLOAD_BYTES), |sender, line| {
+                sender.add(type_name, line)
+            }),
+        Source::Jsonl(input) => {
+            let mut decoder = jsonl::Decoder::default();
+            sender.send_lines(
+                Lines::new(input, jsonl::MAX_LINE_BYTES),
+                |sender, line| match decoder.decode(line)? {
+                    Entry::Message { type_name, payload } => sender.add(&type_name, payload),
+                    Entry::Gap(gap) => {
+                        gaps += 1;
+                        output::report(format_args!("line {}: gap: {gap}", sender.line))
+                    }
+                    Entry::Blank => Ok(()),
+                },
+            )
+        }
+    }?;
+    Ok(Outcome::after_losses(gaps))
+}
+
+/// A publisher that gathers lines into batches, and knows which are stored.
+struct Sender {
+    publisher: Publisher,
+    wants_sync: bool,
+    batch: Batch,
+    batch_limit_bytes: usize,
+    /// The number of the line in hand, and of the batch's first line.
+    line: u64,
+    first_in_batch: u64,
+}
+
+impl Sender {
+    fn new(publisher: Publisher, wants_sync: bool) -> Self {
+        Self {
+            batch_limit_bytes: publisher.max_batch_bytes().min(BATCH_BYTES),
+            publisher,
+            wants_sync,
+            batch: Batch::new(),
+            line: 1,
+            first_in_batch: 1,
+        }
+    }
+
+    fn send_one(&mut self, type_name: &str, payload: &[u8]) -> Result<()> {
+        self.publisher.send(type_name, payload)?;
+        self.sync()
+    }
+
+    /// Passes each line to `handle`, and stores all that it adds.
+    fn send_lines(
+        &mut self,
+        mut lines: Lines,
+        mut handle: impl FnMut(&mut Self, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut read = || loop {
+            while let Some(line) = lines.take()? {
+                handle(self, line)?;
+                self.line += 1;
+            }
+            // More may be long in coming, and what has come must not wait for it.
+            self.flush()?;
+            if self.wants_sync && lines.would_block() {
+                self.sync()?;
+            }
+            if !lines.refill()? {
+                return Ok(());
+            }
+        };
+        // The lines before a bad one are stored too. If they cannot be, that is the first failure.
+        let (read, flushed) = (read(), self.flush());
+        let stored = flushed.and(read).map_err(|cause| self.stopped_by(cause));
+        match (stored, self.sync()) {
+            (Err(stop), Err(unsynced)) => Err(Failure::failed(format_args!("{stop}\n{unsynced}"))),
+            (stored, synced) => stored.and(synced),
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, type_name: &str, payload: &[u8]) -> Result<()> {
+        // So a message that the ring refuses is alone in its batch, and takes no other with it.
+        let bytes = RECORD_OVERHEAD_BYTES + type_name.len() + payload.len();
+        if self.batch.bytes() + bytes > self.batch_limit_bytes {
+            self.flush()?;
+        }
+        if self.batch.is_empty() {
+            self.first_in_batch = self.line;
+        }
+        Ok(self.batch.push(type_name, payload)?)
+    }
+
+    /// Stores the batch. If that fails, its first line becomes the line in hand.
+    fn flush(&mut self) -> Result<()> {
+        if !self.batch.is_empty() {
+            let sent = self.publisher.send_batch(&self.batch);
+            self.batch.clear();
+            sent.inspect_err(|_| self.line = self.first_in_batch)?;
+        }
+        Ok(())
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        if self.wants_sync {
+            self.publisher.sync()?;
+        }
+        Ok(())
+    }
+
+    fn stopped_by(&self, cause: impl Display) -> Failure {
+        let stored = match self.line - 1 {
+            0 => "nothing was stored".to_owned(),
+            1 => "only line 1 was stored".to_owned(),
+            last => format!("only lines 1 to {last} were stored"),
+        };
+        Failure::failed(format_args!("line {}: {cause}; {stored}", self.line))
+    }
+}

@@ -1,0 +1,77 @@
+//! `ringbus serve`: the library's server, a log, and a wait for a signal.
+
+use std::env;
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use ringbus::server::{Config, Server};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tracing::level_filters::LevelFilter;
+
+use crate::args::{Target, units};
+use crate::outcome::{Failure, Outcome, Result};
+use crate::signals;
+
+const AFTER_HELP: &str = "\
+Examples:
+  ringbus serve
+  ringbus serve --dir /var/lib/ringbus --size 4GiB --flush-interval 250ms
+
+It logs to standard error. RINGBUS_LOG is off, error, warn, info (the default), debug or trace.";
+
+/// Run the server until SIGTERM or SIGINT
+#[derive(Debug, clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    /// The size of the main ring if it has to be created, from 64KiB to 1TiB [default: 256MiB]
+    #[arg(long, value_parser = units::ring_size)]
+    size: Option<u64>,
+
+    /// How often new messages are written to disk, from 1ms to 1m [default: 1s]
+    #[arg(long, value_name = "DURATION", value_parser = units::duration)]
+    flush_interval: Option<Duration>,
+}
+
+pub fn run(args: Args, target: &Target) -> Result<Outcome> {
+    let mut config = Config::new(target.directory()?);
+    config.size = args.size;
+    config.flush_interval = args.flush_interval.unwrap_or(config.flush_interval);
+    start_log()?;
+    raise_descriptor_limit();
+
+    // A signal that comes during recovery waits here, and then stops the server cleanly.
+    let mut signals = signals::catch()?;
+    let server = Server::start(config)?;
+    signals.forever().next();
+    server.stop()?;
+    Ok(Outcome::Complete)
+}
+
+fn start_log() -> Result<()> {
+    let level = match env::var_os("RINGBUS_LOG").filter(|level| !level.is_empty()) {
+        None => LevelFilter::INFO,
+        Some(level) => level.to_string_lossy().parse().map_err(|_| {
+            Failure::usage(format_args!(
+                "invalid RINGBUS_LOG {level:?}: expected off, error, warn, info, debug or trace"
+            ))
+        })?,
+    };
+    let wants_colour = env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(false)
+        .with_writer(io::stderr)
+        .with_ansi(wants_colour && io::stderr().is_terminal())
+        // Complaining to a standard error that is closed would panic.
+        .log_internal_errors(false)
+        .init();
+    Ok(())
+}
+
+/// Each connection takes a descriptor, and the usual soft limit is only 1,024.
+fn raise_descriptor_limit() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    if let Err(cause) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!("cannot raise the limit on open files: {cause}");
+    }
+}

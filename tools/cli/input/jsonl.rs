@@ -1,0 +1,79 @@
+//! Reads back the lines that `--format jsonl` prints.
+//!
+//! Keys that the ring assigns, such as `seq` and `time`, are ignored. Content that cannot be
+//! stored is refused rather than dropped.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ringbus::{Gap, MAX_PAYLOAD_BYTES};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::outcome::{Context, Failure, Result};
+
+/// Room for the largest payload with each byte escaped as six, and for the other keys.
+pub const MAX_LINE_BYTES: usize = 8 * MAX_PAYLOAD_BYTES;
+
+const EXPECTED: &str = r#"expected an object with "type", and either "text" or "base64""#;
+
+/// What one line holds.
+#[derive(Debug)]
+pub enum Entry<'a> {
+    Message { type_name: Cow<'a, str>, payload: &'a [u8] },
+    Gap(Gap),
+    Blank,
+}
+
+#[derive(Deserialize)]
+struct Object<'a> {
+    #[serde(borrow, rename = "type")]
+    type_name: Option<Text<'a>>,
+    text: Option<Text<'a>>,
+    base64: Option<Text<'a>>,
+    props: Option<BTreeMap<String, IgnoredAny>>,
+    gap: Option<Gap>,
+}
+
+/// Serde borrows a `Cow` from the input only where it is a field by itself.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// Keeps the buffer that payloads are decoded into.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    payload: Vec<u8>,
+}
+
+impl Decoder {
+    pub fn decode<'a>(&'a mut self, line: &'a [u8]) -> Result<Entry<'a>> {
+        // Any line may have a byte-order mark, since files get joined end to end.
+        let line = str::from_utf8(line).context("not UTF-8")?.trim_start_matches('\u{feff}');
+        match line.trim_ascii_start().bytes().next() {
+            None => return Ok(Entry::Blank),
+            Some(b'{') => {}
+            Some(_) => return Err(Failure::failed(EXPECTED)),
+        }
+        let object: Object<'_> = serde_json::from_str(line)
+            .map_err(|cause| cause.to_string().replace(" at line 1 column", " at column"))
+            .context("invalid JSON")?;
+        if object.props.is_some_and(|props| !props.is_empty()) {
+            return Err(Failure::failed(r#"it has "props", which this version cannot store"#));
+        }
+        self.payload.clear();
+        let type_name = match (object.type_name, object.text, object.base64, object.gap) {
+            (Some(Text(type_name)), Some(Text(text)), None, None) => {
+                self.payload.extend_from_slice(text.as_bytes());
+                type_name
+            }
+            (Some(Text(type_name)), None, Some(Text(code)), None) => {
+                BASE64_STANDARD.decode_vec(&*code, &mut self.payload).context("invalid base64")?;
+                type_name
+            }
+            (None, None, None, Some(gap)) => return Ok(Entry::Gap(gap)),
+            _ => return Err(Failure::failed(EXPECTED)),
+        };
+        Ok(Entry::Message { type_name, payload: &self.payload })
+    }
+}
