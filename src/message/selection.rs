@@ -9,8 +9,8 @@ use crate::error::{Error, Result, error};
 
 /// The longest pattern, which is room for a list of several thousand types.
 const MAX_PATTERN_BYTES: usize = 64 << 10;
-/// The most memory that a compiled pattern may take.
-const MAX_COMPILED_BYTES: usize = 8 << 20;
+/// The most memory that a compiled pattern may take. Each `.` in such a list needs about 1 KiB.
+const MAX_COMPILED_BYTES: usize = 32 << 20;
 
 /// Selects the messages whose type matches one regular expression and not another.
 ///
