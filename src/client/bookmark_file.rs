@@ -1,7 +1,7 @@
 //! Keeping a bookmark from one run of a program to the next.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::fs::{self, File, Metadata};
+use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
 
 use crate::error::{Context, Result, error};
@@ -13,6 +13,7 @@ const MAX_FILE_BYTES: u64 = 4096;
 /// A file that holds one bookmark as a line of text.
 ///
 /// It is replaced atomically, so after any crash or power cut it holds the old bookmark or the new.
+/// It keeps its permissions, and a symbolic link to it stays one.
 ///
 /// ```
 /// use ringbus::{BookmarkFile, Selection, Start};
@@ -44,15 +45,15 @@ impl BookmarkFile {
     ///
     /// A byte-order mark and white space around the bookmark are ignored.
     pub fn load(&self) -> Result<Option<Bookmark>> {
-        let (path, mut text) = (&self.path, String::new());
-        match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_string(&mut text))
-        {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-            Ok(length) if length as u64 == MAX_FILE_BYTES => {
-                return Err(error!(InvalidInput, "{path:?} is too long to be a bookmark file"));
-            }
-            other => other.context(format_args!("cannot read the bookmark file {path:?}"))?,
-        };
+        let path = &self.path;
+        let Some(metadata) = self.examine()? else { return Ok(None) };
+        if metadata.len() > MAX_FILE_BYTES {
+            return Err(error!(InvalidInput, "{path:?} is too long to be a bookmark file"));
+        }
+        let bytes =
+            fs::read(path).context(format_args!("cannot read the bookmark file {path:?}"))?;
+        let text = String::from_utf8(bytes)
+            .map_err(|_| error!(InvalidInput, "the bookmark file {path:?} is not UTF-8 text"))?;
         let word = text.trim_start_matches('\u{feff}').trim();
         let bookmark = (!word.is_empty()).then(|| word.parse::<Bookmark>()).transpose();
         bookmark.map_err(|error| error.about(format_args!("{path:?}")))
@@ -62,18 +63,35 @@ impl BookmarkFile {
     pub fn save(&mut self, bookmark: Bookmark) -> Result<()> {
         if self.saved != Some(bookmark) {
             let path = &self.path;
-            replace(path, bookmark)
+            replace(path, self.examine()?, bookmark)
                 .context(format_args!("cannot save the bookmark file {path:?}"))?;
             self.saved = Some(bookmark);
         }
         Ok(())
     }
+
+    /// Refuses a device or a pipe, which loading would wait on and saving would destroy.
+    fn examine(&self) -> Result<Option<Metadata>> {
+        let path = &self.path;
+        match fs::metadata(path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Ok(metadata) if !metadata.is_file() => {
+                Err(error!(InvalidInput, "the bookmark file {path:?} is no regular file"))
+            }
+            other => {
+                other.map(Some).context(format_args!("cannot read the bookmark file {path:?}"))
+            }
+        }
+    }
 }
 
-fn replace(path: &Path, bookmark: Bookmark) -> io::Result<()> {
-    let path = path::absolute(path)?;
+fn replace(path: &Path, old: Option<Metadata>, bookmark: Bookmark) -> io::Result<()> {
+    let path = if old.is_some() { fs::canonicalize(path) } else { path::absolute(path) }?;
     let directory = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
     let mut file = tempfile::Builder::new().prefix(".bookmark-").tempfile_in(directory)?;
+    if let Some(old) = old {
+        file.as_file().set_permissions(old.permissions())?;
+    }
     file.write_all(format!("{bookmark}\n").as_bytes())?;
     file.as_file().sync_data()?;
     file.persist(&path)?;
