@@ -9,7 +9,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags};
+use rustix::io::Errno;
+use rustix::net::{
+    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, SocketAddrUnix,
+    SocketFlags, SocketType,
+};
 use serde::de::DeserializeOwned;
 
 use crate::error::{Context, Error, Result, error};
@@ -32,10 +36,16 @@ impl Connection {
         let socket = dial(directory)?;
         let mut opening = PREFACE.to_vec();
         put_json(&mut opening, Tag::Request, request);
-        let connection =
+        let mut connection =
             Self { socket, packets: Packets::new(MAX_REPLY_BYTES), descriptors: Vec::new() };
-        connection.send(&opening)?;
-        Ok(connection)
+        match connection.send(&opening) {
+            Ok(()) => Ok(connection),
+            // A server refuses an oversized request without reading it all, and has said so.
+            Err(Errno::PIPE | Errno::CONNRESET) => {
+                connection.reply::<()>().and(Err(lost(Errno::PIPE)))
+            }
+            Err(cause) => Err(lost(cause)),
+        }
     }
 
     /// The next reply, or the server's refusal.
@@ -52,13 +62,13 @@ impl Connection {
         }
     }
 
-    fn send(&self, mut bytes: &[u8]) -> Result<()> {
+    fn send(&self, mut bytes: &[u8]) -> rustix::io::Result<()> {
         while !bytes.is_empty() {
             // The host program may not have set `SIGPIPE` aside.
             let sent = rustix::io::retry_on_intr(|| {
                 rustix::net::send(&self.socket, bytes, SendFlags::NOSIGNAL)
             });
-            bytes = &bytes[sent.map_err(lost)?..];
+            bytes = &bytes[sent?..];
         }
         Ok(())
     }
@@ -90,9 +100,18 @@ fn dial(directory: &Path) -> Result<UnixStream> {
             OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC,
             Mode::empty(),
         )?;
-        let socket = UnixStream::connect(wire::socket_path(&File::from(opened)))?;
+        let opened = File::from(opened);
+        let address = SocketAddrUnix::new(wire::socket_path(&opened))?;
+        let socket = UnixStream::from(rustix::net::socket_with(
+            AddressFamily::UNIX,
+            SocketType::STREAM,
+            SocketFlags::CLOEXEC,
+            None,
+        )?);
         socket.set_read_timeout(Some(SILENCE))?;
+        // This also bounds the connecting, which blocks once a frozen server's queue is full.
         socket.set_write_timeout(Some(SILENCE))?;
+        rustix::io::retry_on_intr(|| rustix::net::connect(&socket, &address))?;
         Ok(socket)
     };
     match connect() {
@@ -107,6 +126,7 @@ fn dial(directory: &Path) -> Result<UnixStream> {
                 "no server is running in {directory:?}; start one with: ringbus serve --dir {directory:?}"
             ))
         }
+        Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Err(lost(cause)),
         other => other.context(format_args!("cannot reach the server in {directory:?}")),
     }
 }

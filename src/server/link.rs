@@ -17,7 +17,8 @@ use crate::wire::{PREFACE, Packets, Request, Tag, parse_json, put_json};
 
 /// How long a client has to send its whole request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_REQUEST_BYTES: usize = 512 << 10;
+/// Room for the two longest patterns, even if JSON spells each of their bytes with six.
+const MAX_REQUEST_BYTES: usize = 1 << 20;
 
 #[derive(Debug)]
 pub(super) struct Link {
