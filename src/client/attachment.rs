@@ -1,6 +1,6 @@
 //! What a local client holds of a channel: the mapped ring, and a seat in its roster.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use super::Channel;
 use crate::error::{Context, Error, ErrorKind, Result, error};
 use crate::message::Seq;
 use crate::ring::{Access, ForkGuard, Ring, Role, Roster, Seat, Status};
-use crate::wire::Request;
+use crate::wire::{Request, ring_path};
 
 #[derive(Debug)]
 pub(super) struct Attachment {
@@ -46,12 +46,11 @@ impl Attachment {
     /// A sealed or moved ring may have a successor, which only a running server can tell.
     pub fn successor(&self) -> Result<Option<Self>> {
         // A ring is marked as moved before it loses its name, so the name is looked at first.
-        let has_name =
-            self.ring.memory.file().metadata().context("cannot examine the ring")?.nlink() > 0;
+        let has_name = self.has_name()?;
         match self.ring.status() {
             Status::Open if has_name => Ok(None),
             Status::Open | Status::Deleted => {
-                Err(self.about(error!(NotFound, "its ring has been deleted")))
+                Err(self.about(error!(NotFound, "its ring has been deleted or replaced")))
             }
             Status::Sealed | Status::Moved => {
                 match Self::new(&self.channel, self.role, self.description.clone()) {
@@ -61,6 +60,16 @@ impl Attachment {
                 }
             }
         }
+    }
+
+    /// A file that was renamed while no server watched has lost the channel's name once another has
+    /// that. A directory that this process can no longer see, as after `chroot`, proves nothing.
+    fn has_name(&self) -> Result<bool> {
+        let ours = self.ring.memory.file().metadata().context("cannot examine the ring")?;
+        let named = fs::metadata(ring_path(&self.channel.realm.directory, &self.channel.name));
+        let replaced =
+            named.is_ok_and(|named| (named.dev(), named.ino()) != (ours.dev(), ours.ino()));
+        Ok(ours.nlink() > 0 && !replaced)
     }
 
     pub fn about(&self, error: Error) -> Error {

@@ -26,7 +26,7 @@ pub fn connect(directory: impl AsRef<Path>) -> Result<Realm> {
 /// child, and outlives restarts of the server.
 #[derive(Clone, Debug)]
 pub struct Realm {
-    directory: Arc<Path>,
+    pub(super) directory: Arc<Path>,
 }
 
 impl Realm {

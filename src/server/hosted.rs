@@ -15,6 +15,7 @@ use crate::ring::{
     Access, ClientInfo, Header, Incarnation, Memory, Recovery, Ring, Role, Roster, Staged, Status,
     check_size, reopen,
 };
+use crate::wire::ring_path;
 
 #[derive(Debug)]
 pub(super) struct Hosted {
@@ -37,11 +38,12 @@ struct Upkeep {
 impl Hosted {
     /// Recovers the channel's ring, or creates it at `size`. An existing ring is never replaced.
     pub fn open(directory: &Path, name: &str, size: Option<u64>) -> Result<Self> {
-        let path = directory.join(format!("{name}.ring"));
+        let path = ring_path(directory, name);
         let open = || {
             Staged::clean_up(&path);
             let (ring, staged) = match open_for_writing(&path) {
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                // A link that leads nowhere stands for a ring whose volume is absent.
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
                     let (staged, ring) =
                         Staged::ring(&path, Header::generate(size.unwrap_or(DEFAULT_SIZE))?)?;
                     (ring, Some(staged))
@@ -60,11 +62,17 @@ impl Hosted {
         open().map_err(|error: crate::Error| error.about(format_args!("{path:?}")))
     }
 
-    /// The ring, unless its file has been cut short, when touching it would kill the server.
+    /// The ring, unless its file or its roster has been cut short, when touching that would kill
+    /// the server.
     pub fn ring(&self) -> Result<&Arc<Ring>> {
-        let length = self.ring.memory.file().metadata().context("cannot examine the ring")?.len();
-        if length < self.ring.memory.len() {
-            return Err(error!(Damaged, "{:?} has been cut short while in use", self.path));
+        for (file, mapped, extension) in [
+            (self.ring.memory.file(), self.ring.memory.len(), "ring"),
+            (self.roster.file(), Roster::FILE_BYTES, "roster"),
+        ] {
+            if file.metadata().context("cannot examine the ring")?.len() < mapped {
+                let path = self.path.with_extension(extension);
+                return Err(error!(Damaged, "{path:?} has been cut short while in use"));
+            }
         }
         Ok(&self.ring)
     }
@@ -77,8 +85,8 @@ impl Hosted {
     }
 
     pub fn clients(&self) -> Result<Vec<ClientInfo>> {
-        let mut clients: Vec<_> = self.roster.clients().collect();
         let ring = self.ring()?;
+        let mut clients: Vec<_> = self.roster.clients().collect();
         let (leaps, next_seq) = (ring.leaps(), ring.next_seq()?);
         for reader in clients.iter_mut().filter(|client| client.role == Role::Reader) {
             reader.lag = Some(leaps.count(reader.seq + 1..next_seq));

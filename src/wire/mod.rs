@@ -13,10 +13,14 @@ pub(crate) use request::{Page, Request};
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The channel that every realm has.
 pub const MAIN_CHANNEL: &str = "main";
+
+pub(crate) fn ring_path(directory: &Path, channel: &str) -> PathBuf {
+    directory.join(format!("{channel}.ring"))
+}
 
 /// The realm's socket, named through its open directory. A socket's path may have only 107
 /// bytes, and this one is short however long the directory's is.
