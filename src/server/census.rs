@@ -16,6 +16,8 @@ use crate::wire::{Page, TypeSummary};
 
 /// What one pass may keep, counting each type as its name and `ENTRY_BYTES`.
 const MAX_TALLY_BYTES: usize = 64 << 20;
+/// How many may be under way at once, since each keeps that much until its client has read it.
+pub(super) const MAX_CENSUSES: usize = 8;
 const ENTRY_BYTES: usize = 96;
 const PAGE_TYPES: usize = 1000;
 /// How long one call reads, so that the client hears from us and a stop is not held up.

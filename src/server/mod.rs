@@ -49,6 +49,8 @@ pub struct Server {
 impl Server {
     /// Takes the directory, recovers what it holds, and returns once clients can connect.
     pub fn start(config: Config) -> Result<Self> {
+        let realm = Arc::new(Realm::open(config)?);
+        let mut server = Self { realm: realm.clone(), runtime: None };
         let runtime = runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .max_blocking_threads(MAX_BLOCKING_THREADS)
@@ -56,7 +58,8 @@ impl Server {
             .enable_all()
             .build()
             .context("cannot start the server's threads")?;
-        let realm = Arc::new(Realm::open(config)?);
+        // From here on a failure drops the server, which stops it cleanly.
+        let runtime = server.runtime.insert(runtime);
         let listener = {
             let _inside = runtime.enter();
             realm.directory.listen()?
@@ -64,7 +67,7 @@ impl Server {
         runtime.spawn(accept(listener, realm.clone()));
         runtime.spawn(maintain(realm.clone()));
         tracing::info!(directory = ?realm.config.directory, "ready");
-        Ok(Self { realm, runtime: Some(runtime) })
+        Ok(server)
     }
 
     /// Stops cleanly, with all messages on disk. Attached publishers wait for the next start.
@@ -75,7 +78,8 @@ impl Server {
     fn shut_down(&mut self) -> Result<()> {
         let Some(runtime) = self.runtime.take() else { return Ok(()) };
         self.realm.directory.stop_listening();
-        drop(runtime);
+        // A runtime cannot be dropped within another, and the caller may be in one.
+        std::thread::scope(|scope| drop(scope.spawn(|| drop(runtime))));
         self.realm.seal()?;
         tracing::info!("stopped");
         Ok(())

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use tokio::sync::{Semaphore, SemaphorePermit};
+
 use super::Config;
+use super::census::MAX_CENSUSES;
 use super::directory::Directory;
 use super::hosted::Hosted;
 use crate::error::{Result, error};
@@ -15,6 +18,7 @@ pub(super) struct Realm {
     pub config: Config,
     pub info: ServerInfo,
     main: Arc<Hosted>,
+    censuses: Semaphore,
     /// Dropped last, so that the next server finds the rings free.
     pub directory: Directory,
 }
@@ -26,7 +30,7 @@ impl Realm {
         let main = Arc::new(Hosted::open(directory.path(), MAIN_CHANNEL, config.size)?);
         let version = env!("CARGO_PKG_VERSION").to_owned();
         let info = ServerInfo { version, pid: std::process::id(), started: Time::now() };
-        Ok(Self { config, info, main, directory })
+        Ok(Self { config, info, main, censuses: Semaphore::new(MAX_CENSUSES), directory })
     }
 
     pub fn channel(&self, name: &str) -> Result<Arc<Hosted>> {
@@ -50,6 +54,13 @@ impl Realm {
             readers: count(Role::Reader),
             flush_interval_ms: self.config.flush_interval.as_millis() as u64,
             server: self.info.clone(),
+        })
+    }
+
+    /// The right to take a census.
+    pub fn permit_census(&self) -> Result<SemaphorePermit<'_>> {
+        self.censuses.try_acquire().map_err(|_| {
+            error!(LimitReached, "{MAX_CENSUSES} lists of types are being read, which is the limit")
         })
     }
 

@@ -47,6 +47,7 @@ async fn answer(link: &mut Link, realm: Arc<Realm>, request: Request) -> Result<
             link.reply(&blocking(move || realm.channel(&channel)?.clients()).await?).await
         }
         Request::Types { channel, selection } => {
+            let _permit = realm.permit_census()?;
             let mut census = Census::new(realm.channel(&channel)?.ring()?.clone(), selection);
             loop {
                 let page;
