@@ -1,6 +1,7 @@
 //! What all tests share: processes that end with the test, a served directory, and waiting.
 
 use std::fs::{self, File};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::thread;
@@ -8,7 +9,10 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use ringbus::{Channel, Event, Gap, Reader, Wait};
+use ringbus::{
+    Channel, ErrorKind, Event, Gap, GapReason, Publisher, Reader, RingSummary, Selection, Seq,
+    Start, Wait,
+};
 use tempfile::TempDir;
 
 /// How long anything may take before a test fails. No test measures time against it.
@@ -109,6 +113,34 @@ impl Site {
         ringbus::connect(self.dir()).unwrap().channel("main").unwrap()
     }
 
+    pub fn publisher(&self) -> Publisher {
+        self.channel().publisher().unwrap()
+    }
+
+    /// A reader of all types.
+    pub fn reader(&self, start: Start) -> Reader {
+        self.channel().reader(Selection::all(), start).unwrap()
+    }
+
+    /// All that a new reader gets from `start` on.
+    pub fn read(&self, start: Start) -> Vec<Seen> {
+        drain(&mut self.reader(start))
+    }
+
+    pub fn summary(&self) -> RingSummary {
+        self.channel().status().unwrap().ring.unwrap()
+    }
+
+    /// Runs the calling test again in a process of its own, under `wrapper` if that names a
+    /// program. There, [`parent_channel`] tells the test to play its other part.
+    pub fn rerun(&self, wrapper: &[&str]) -> Process {
+        let mut command = Command::new("env");
+        command.args(wrapper).arg(std::env::current_exe().unwrap());
+        command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]);
+        command.env(PARENT_REALM, self.dir()).current_dir(&self.scratch);
+        Process::spawn(command.stdout(std::process::Stdio::null()))
+    }
+
     /// A path in the scratch directory.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.scratch.path().join(name)
@@ -127,6 +159,56 @@ impl Site {
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("server.log")).unwrap()
     }
+}
+
+const PARENT_REALM: &str = "RINGBUS_TEST_PARENT_REALM";
+
+/// In a process that [`Site::rerun`] started, that site's channel.
+pub fn parent_channel() -> Option<Channel> {
+    std::env::var_os(PARENT_REALM)
+        .map(|dir| ringbus::connect(dir).unwrap().channel("main").unwrap())
+}
+
+/// Checks that a call failed with this kind, and with all these words in its message.
+#[track_caller]
+pub fn assert_refused<T>(result: ringbus::Result<T>, kind: ErrorKind, words: &[&str]) {
+    let error = result.err().expect("the call should have been refused");
+    assert_eq!(error.kind(), kind, "{error}");
+    assert_says(&error.to_string(), words);
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "{word:?} is not in: {text}");
+    }
+}
+
+/// The payload of the numbered message `seq`. A ring of 64 KiB holds 512 such messages at most.
+pub fn numbered_payload(seq: u64) -> Vec<u8> {
+    format!("message {seq:032}").into()
+}
+
+/// Sends messages that tell their own numbers, and checks that they get those numbers.
+#[track_caller]
+pub fn send_numbered(publisher: &mut Publisher, seqs: RangeInclusive<u64>) -> ringbus::Bookmark {
+    let mut last = None;
+    for seq in seqs {
+        let bookmark = last.insert(publisher.send("numbered", &numbered_payload(seq)).unwrap());
+        assert_eq!(bookmark.seq().get(), seq);
+    }
+    last.unwrap()
+}
+
+/// What a reader gets of [`send_numbered`].
+pub fn numbered(seqs: RangeInclusive<u64>) -> Vec<Seen> {
+    seqs.map(|seq| Seen::Message(seq, "numbered".into(), numbered_payload(seq))).collect()
+}
+
+/// A gap from `first` up to the numbered messages `then`, and those messages.
+pub fn gap_then(first: u64, reason: GapReason, then: RangeInclusive<u64>) -> Vec<Seen> {
+    let gap = Gap { first: Seq::new(first), last: Seq::new(then.start() - 1), reason };
+    [vec![Seen::Gap(gap)], numbered(then)].concat()
 }
 
 /// An event that owns its bytes.

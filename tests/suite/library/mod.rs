@@ -1,13 +1,16 @@
 //! The client library, against a real server.
 
-use ringbus::{Selection, Start};
+// These hold for any transport, and get their channel only from `Site::channel`.
+mod bookmarks;
+mod limits;
+mod publishing;
+mod reading;
+mod reports;
+mod starts;
 
-use crate::harness::{Seen, Site, drain};
-
-#[test]
-fn a_message_comes_back_as_it_was_sent() {
-    let site = Site::start("1MiB");
-    site.channel().publisher().unwrap().send("a", b"one").unwrap();
-    let mut reader = site.channel().reader(Selection::all(), Start::Oldest).unwrap();
-    assert_eq!(drain(&mut reader), [Seen::Message(1, "a".into(), b"one".into())]);
-}
+// These are about mappings and files.
+mod bookmark_file;
+mod embedded;
+mod format;
+mod mapped;
+mod ring_file;
