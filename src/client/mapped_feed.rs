@@ -1,13 +1,14 @@
 //! Gives a reader its frames straight from a mapped ring, and waits when there are none.
 
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{hint, thread};
 
 use rustix::time::{ClockId, Timespec, clock_gettime};
 
 use super::Channel;
 use super::attachment::Attachment;
+use super::pacing::Pacing;
 use super::wait::Deadline;
 use crate::error::Result;
 use crate::message::{Bookmark, Frame, Selection, Start};
@@ -16,6 +17,7 @@ use crate::ring::{Follower, Ring, Role, Status, Step};
 /// How long a reader polls before it sleeps, if its last wait was shorter than `BUSY`.
 const SPIN: Duration = Duration::from_micros(20);
 const BUSY: Duration = Duration::from_micros(100);
+const POLLS_PER_CLOCK_READ: u32 = 2000;
 /// A publisher may die between its commit and the bell, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_millis(50);
 
@@ -28,6 +30,7 @@ pub(super) struct MappedFeed {
     /// The coarse clock, which moves every few milliseconds, at the last thorough look.
     looked: Timespec,
     is_busy: bool,
+    pacing: Pacing,
 }
 
 impl MappedFeed {
@@ -56,7 +59,14 @@ impl MappedFeed {
     pub fn new(ring: Arc<Ring>, selection: &Selection, start: Start) -> Result<(Self, Bookmark)> {
         let (follower, bookmark) = ring.seek(start, selection)?;
         Ok((
-            Self { ring, follower, attachment: None, looked: coarse_clock(), is_busy: false },
+            Self {
+                ring,
+                follower,
+                attachment: None,
+                looked: coarse_clock(),
+                is_busy: false,
+                pacing: Pacing::default(),
+            },
             bookmark,
         ))
     }
@@ -72,7 +82,7 @@ impl MappedFeed {
         if let Some(attachment) = self.own_attachment() {
             attachment.roster.report_seq(attachment.seat, bookmark.seq);
         }
-        let step = match self.follower.step(&self.ring, frame)? {
+        let step = match self.poll(frame)? {
             Step::CaughtUp => self.wait(frame, bookmark, deadline)?,
             step => step,
         };
@@ -90,6 +100,17 @@ impl MappedFeed {
     }
 
     #[inline(always)]
+    fn poll(&mut self, frame: &mut Frame) -> Result<Step> {
+        self.pacing.before_poll();
+        let step = self.follower.step(&self.ring, frame)?;
+        match step {
+            Step::CaughtUp => self.pacing.caught_up(),
+            _ => self.pacing.got_frame(frame.shape().body_bytes()),
+        }
+        Ok(step)
+    }
+
+    #[inline(always)]
     fn own_attachment(&self) -> Option<&Attachment> {
         self.attachment.as_ref().filter(|attachment| !attachment.fork_guard.forked())
     }
@@ -100,21 +121,29 @@ impl MappedFeed {
         bookmark: Bookmark,
         deadline: &mut Deadline,
     ) -> Result<Step> {
-        let Some(left) = deadline.remaining() else {
+        if deadline.is_no_wait() {
             return if coarse_clock() == self.looked {
                 Ok(Step::CaughtUp)
             } else {
                 self.look(frame, bookmark)
             };
-        };
-        let started = Instant::now();
-        while self.is_busy && started.elapsed() < SPIN.min(left) {
-            hint::spin_loop();
-            match self.follower.step(&self.ring, frame)? {
+        }
+        // The clock is first read after one round of polls, which is all that a busy ring needs.
+        let mut started = None;
+        while self.is_busy {
+            self.pacing.before_poll();
+            self.follower.spin(&self.ring, POLLS_PER_CLOCK_READ);
+            match self.poll(frame)? {
                 Step::CaughtUp => {}
                 step => return Ok(step),
             }
+            if started.get_or_insert_with(Instant::now).elapsed() >= SPIN
+                || deadline.remaining().is_none()
+            {
+                break;
+            }
         }
+        let started = started.unwrap_or_else(Instant::now);
         let step = self.sleep(frame, bookmark, deadline);
         self.is_busy = started.elapsed() < BUSY;
         step
@@ -138,7 +167,7 @@ impl MappedFeed {
                 }
                 None => thread::sleep(left.min(LONGEST_SLEEP)),
             }
-            match self.follower.step(&self.ring, frame)? {
+            match self.poll(frame)? {
                 Step::CaughtUp => {}
                 step => return Ok(step),
             }
@@ -157,7 +186,7 @@ impl MappedFeed {
             && let Some(next) = attachment.successor()?
         {
             (*self, _) = Self::attached(next, &Selection::all(), Start::After(bookmark))?;
-            return self.follower.step(&self.ring, frame);
+            return self.poll(frame);
         }
         Ok(step)
     }

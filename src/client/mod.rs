@@ -8,6 +8,8 @@ mod bookmark_file;
 mod channel;
 mod connection;
 mod mapped_feed;
+mod mapped_sink;
+mod pacing;
 mod publisher;
 mod reader;
 mod realm;

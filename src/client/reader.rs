@@ -42,13 +42,6 @@ pub struct Reader {
     unpacker: Unpacker,
 }
 
-/// An [`Event`] that borrows nothing yet.
-enum Next {
-    Message,
-    Gap(Gap),
-    Idle,
-}
-
 impl Reader {
     pub(super) fn new(feed: MappedFeed, selection: Selection, bookmark: Bookmark) -> Self {
         Self { feed, unpacker: Unpacker::new(selection, bookmark) }
@@ -58,12 +51,11 @@ impl Reader {
     #[inline(always)]
     #[allow(clippy::should_implement_trait, reason = "an `Iterator` cannot lend")]
     pub fn next(&mut self, wait: impl Into<Wait>) -> Result<Event<'_>> {
-        if !self.unpacker.advance() {
-            match self.next_from_feed(wait.into())? {
-                Next::Message => {}
-                Next::Gap(gap) => return Ok(Event::Gap(gap)),
-                Next::Idle => return Ok(Event::Idle),
-            }
+        if !self.unpacker.advance()
+            && let Some(event) =
+                advance_across_frames(&mut self.feed, &mut self.unpacker, wait.into())?
+        {
+            return Ok(event);
         }
         Ok(Event::Message(self.unpacker.message()))
     }
@@ -91,14 +83,11 @@ impl Reader {
     pub fn for_each<B>(
         &mut self,
         wait: impl Into<Wait>,
-        mut handle: impl FnMut(Event<'_>) -> ControlFlow<B>,
+        handle: impl FnMut(Event<'_>) -> ControlFlow<B>,
     ) -> Result<B> {
         let wait = wait.into();
-        loop {
-            if let ControlFlow::Break(value) = handle(self.next(wait)?) {
-                return Ok(value);
-            }
-        }
+        self.unpacker
+            .for_each(|unpacker| advance_across_frames(&mut self.feed, unpacker, wait), handle)
     }
 
     /// How far it has looked, selected or not. A reader that starts after this gets exactly the
@@ -140,14 +129,10 @@ impl Reader {
         // The first seek refuses a message that is yet to come.
         self.seek(Start::At(seq + 1))?;
         self.seek(Start::At(seq))?;
-        let bookmark = self.bookmark();
-        match self.feed.pull(self.unpacker.frame_mut(), bookmark, &mut Deadline::new(Wait::No))? {
-            Step::Gap(gap) => {
-                self.unpacker.pass_gap(gap);
-                return Ok(Err(gap));
-            }
-            Step::Frame => self.unpacker.open(),
-            Step::CaughtUp => {}
+        if let Some(Event::Gap(gap)) =
+            refill(&mut self.feed, &mut self.unpacker, &mut Deadline::new(Wait::No))?
+        {
+            return Ok(Err(gap));
         }
         if self.unpacker.advance_to_any() {
             return Ok(Ok(self.unpacker.message()));
@@ -158,25 +143,44 @@ impl Reader {
             reason: GapReason::Damaged,
         })))
     }
+}
 
-    fn next_from_feed(&mut self, wait: Wait) -> Result<Next> {
-        let mut deadline = Deadline::new(wait);
-        loop {
-            if let Some(gap) = self.unpacker.take_unreadable() {
-                return Ok(Next::Gap(gap));
-            }
-            let bookmark = self.bookmark();
-            match self.feed.pull(self.unpacker.frame_mut(), bookmark, &mut deadline)? {
-                Step::Frame => self.unpacker.open(),
-                Step::Gap(gap) => {
-                    self.unpacker.pass_gap(gap);
-                    return Ok(Next::Gap(gap));
-                }
-                Step::CaughtUp => return Ok(Next::Idle),
-            }
-            if self.unpacker.advance() {
-                return Ok(Next::Message);
-            }
+/// Moves to the next selected message, unless another event comes first.
+#[inline(never)]
+fn advance_across_frames(
+    feed: &mut MappedFeed,
+    unpacker: &mut Unpacker,
+    wait: Wait,
+) -> Result<Option<Event<'static>>> {
+    let mut deadline = Deadline::new(wait);
+    loop {
+        let event = refill(feed, unpacker, &mut deadline)?;
+        if event.is_some() || unpacker.advance() {
+            return Ok(event);
         }
     }
+}
+
+/// Opens the next frame, unless a gap or the end of the wait comes first.
+#[inline(always)]
+fn refill(
+    feed: &mut MappedFeed,
+    unpacker: &mut Unpacker,
+    deadline: &mut Deadline,
+) -> Result<Option<Event<'static>>> {
+    if let Some(gap) = unpacker.take_unreadable() {
+        return Ok(Some(Event::Gap(gap)));
+    }
+    let bookmark = unpacker.bookmark();
+    Ok(match feed.pull(unpacker.frame_mut(), bookmark, deadline)? {
+        Step::Frame => {
+            unpacker.open();
+            None
+        }
+        Step::Gap(gap) => {
+            unpacker.pass_gap(gap);
+            Some(Event::Gap(gap))
+        }
+        Step::CaughtUp => Some(Event::Idle),
+    })
 }

@@ -32,6 +32,11 @@ impl Deadline {
         Self { wait, started: None }
     }
 
+    #[inline]
+    pub fn is_no_wait(&self) -> bool {
+        self.wait == Wait::No
+    }
+
     /// The time left, if there is any.
     #[inline]
     pub fn remaining(&mut self) -> Option<Duration> {

@@ -1,9 +1,7 @@
 //! Encodes messages as the body of one frame. A refused message leaves the batch as it was.
 
-use std::ops::Range;
-
 use super::record::{HAS_TYPE, HEAD_BYTES};
-use super::{Body, MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, Shape, check_type};
+use super::{Body, MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, Shape, check_type, short};
 use crate::error::{Result, error};
 
 /// Messages to be stored together: all of them, under consecutive numbers, or none.
@@ -17,26 +15,58 @@ use crate::error::{Result, error};
 /// assert_eq!(batch.len(), 2);
 /// # Ok::<(), ringbus::Error>(())
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Batch {
     /// Only grows; the records are its first `used` bytes.
     buffer: Vec<u8>,
     used: usize,
     count: u32,
-    /// Where the last record's type stands in the buffer; empty if there is no record.
-    last_type: Range<usize>,
+    /// The last type that was added, even before a `clear`. It has been checked.
+    last_type: [u8; MAX_TYPE_BYTES],
+    last_type_bytes: u8,
+    /// The length of the type that the next record may leave out; `NO_REPEAT` in an empty batch.
+    repeat_bytes: usize,
+}
+
+const NO_REPEAT: usize = usize::MAX;
+/// Payloads up to this length have a path of their own, with a single check for room.
+const SHORT_PAYLOAD_BYTES: usize = 64;
+
+impl Default for Batch {
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 impl Batch {
     /// An empty batch.
     pub fn new() -> Self {
-        Self::default()
+        Self {
+            buffer: Vec::new(),
+            used: 0,
+            count: 0,
+            last_type: [0; MAX_TYPE_BYTES],
+            last_type_bytes: 0,
+            repeat_bytes: NO_REPEAT,
+        }
     }
 
     /// Adds a message.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, type_name: &str, payload: &[u8]) -> Result<()> {
-        self.add(type_name, payload.len(), |room| room.copy_from_slice(payload))
+        if payload.len() <= SHORT_PAYLOAD_BYTES
+            && type_name.len() == self.repeat_bytes
+            && self.is_last_type(type_name)
+            && let Some(room) =
+                self.buffer.get_mut(self.used..self.used + HEAD_BYTES + SHORT_PAYLOAD_BYTES)
+        {
+            room[..HEAD_BYTES].copy_from_slice(&(payload.len() as u32).to_le_bytes());
+            short::copy(&mut room[HEAD_BYTES..HEAD_BYTES + payload.len()], payload);
+            self.used += HEAD_BYTES + payload.len();
+            self.count += 1;
+            return Ok(());
+        }
+        self.push_any(type_name, payload)
     }
 
     /// Adds a message whose payload `build` writes straight into the frame, over `length` zeros.
@@ -47,10 +77,10 @@ impl Batch {
         length: usize,
         build: impl FnOnce(&mut [u8]),
     ) -> Result<()> {
-        self.add(type_name, length, |room| {
-            room.fill(0);
-            build(room);
-        })
+        let room = self.add(type_name, length)?;
+        room.fill(0);
+        build(room);
+        Ok(())
     }
 
     /// How many messages it holds.
@@ -74,44 +104,64 @@ impl Batch {
     /// Empties it, and keeps its memory.
     #[inline]
     pub fn clear(&mut self) {
-        (self.used, self.count, self.last_type) = (0, 0, 0..0);
-    }
-
-    #[inline]
-    pub(crate) fn body(&self) -> Body<'_> {
-        let bytes = &self.buffer[..self.used];
-        let shape = Shape { body_bytes: self.used as u32, count: self.count, trailer_bytes: 0 };
-        Body { bytes, shape, crc: crc32fast::hash(bytes) }
+        (self.used, self.count, self.repeat_bytes) = (0, 0, NO_REPEAT);
     }
 
     #[inline(always)]
-    fn add(&mut self, type_name: &str, length: usize, fill: impl FnOnce(&mut [u8])) -> Result<()> {
+    pub(crate) fn body(&self) -> Body<'_> {
+        let bytes = &self.buffer[..self.used];
+        Body {
+            bytes,
+            shape: Shape::new(self.used as u32, self.count, 0),
+            crc: crc32fast::hash(bytes),
+        }
+    }
+
+    #[inline(never)]
+    pub(crate) fn push_any(&mut self, type_name: &str, payload: &[u8]) -> Result<()> {
+        short::copy(self.add(type_name, payload.len())?, payload);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn is_last_type(&self, type_name: &str) -> bool {
+        self.last_type
+            .get(..type_name.len())
+            .is_some_and(|last| short::same(last, type_name.as_bytes()))
+    }
+
+    /// Adds a record, and returns the room for its payload.
+    #[inline(always)]
+    fn add(&mut self, type_name: &str, length: usize) -> Result<&mut [u8]> {
         if length > MAX_PAYLOAD_BYTES {
             return Err(payload_too_large(length));
         }
-        let repeats =
-            self.count > 0 && self.buffer.get(self.last_type.clone()) == Some(type_name.as_bytes());
-        if !repeats {
+        let name = type_name.as_bytes();
+        let is_known = !name.is_empty()
+            && name.len() == usize::from(self.last_type_bytes)
+            && self.is_last_type(type_name);
+        if !is_known {
             check_type(type_name)?;
         }
-        let start = self.used;
-        let prefix = HEAD_BYTES + if repeats { 0 } else { 1 + type_name.len() };
-        let end = start + prefix + length;
+        let repeats = is_known && self.count > 0;
+        let prefix = HEAD_BYTES + if repeats { 0 } else { 1 + name.len() };
+        let (start, end) = (self.used, self.used + prefix + length);
         if end > self.buffer.len() {
             self.grow(end)?;
         }
+        if !is_known {
+            short::copy(&mut self.last_type[..name.len()], name);
+            self.last_type_bytes = name.len() as u8;
+        }
+        (self.used, self.count, self.repeat_bytes) = (end, self.count + 1, name.len());
         let (record, payload) = self.buffer[start..end].split_at_mut(prefix);
-        fill(payload);
         let head = length as u32 | if repeats { 0 } else { HAS_TYPE };
         record[..HEAD_BYTES].copy_from_slice(&head.to_le_bytes());
         if !repeats {
-            record[HEAD_BYTES] = type_name.len() as u8;
-            record[HEAD_BYTES + 1..].copy_from_slice(type_name.as_bytes());
-            self.last_type = start + HEAD_BYTES + 1..start + prefix;
+            record[HEAD_BYTES] = name.len() as u8;
+            short::copy(&mut record[HEAD_BYTES + 1..], name);
         }
-        self.used = end;
-        self.count += 1;
-        Ok(())
+        Ok(payload)
     }
 
     #[cold]

@@ -4,39 +4,53 @@
 
 use super::{MAX_BATCH_BYTES, Seq, Time};
 
-/// The sizes of a body, which travel beside it.
+/// The sizes of a body, in the one word that travels beside it.
+///
+/// ```text
+/// bits 0-31   the body's length
+/// bits 32-55  how many messages it holds
+/// bits 56-63  how many of its bytes, at its end, are the trailer
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Shape {
-    pub body_bytes: u32,
-    pub count: u32,
-    /// How many of the body's bytes, at its end, are the trailer.
-    pub trailer_bytes: u8,
-}
+pub(crate) struct Shape(u64);
 
 impl Shape {
     /// The largest body, with room for any trailer after the largest batch.
     pub const MAX_BODY_BYTES: u32 = MAX_BATCH_BYTES as u32 + u8::MAX as u32;
 
-    /// The length in the low half, then 24 bits of count and 8 of trailer length.
     #[inline]
-    pub fn to_word(self) -> u64 {
-        u64::from(self.body_bytes)
-            | u64::from(self.count) << 32
-            | u64::from(self.trailer_bytes) << 56
+    pub fn new(body_bytes: u32, count: u32, trailer_bytes: u8) -> Self {
+        Self(u64::from(body_bytes) | u64::from(count) << 32 | u64::from(trailer_bytes) << 56)
     }
 
     /// Refuses sizes that no body has.
     #[inline]
     pub fn from_word(word: u64) -> Option<Self> {
-        let shape = Self {
-            body_bytes: word as u32,
-            count: (word >> 32) as u32 & 0xff_ffff,
-            trailer_bytes: (word >> 56) as u8,
-        };
-        let sane = shape.count > 0
-            && shape.count + u32::from(shape.trailer_bytes) < shape.body_bytes
-            && shape.body_bytes <= Self::MAX_BODY_BYTES;
+        let shape = Self(word);
+        let sane = shape.count() > 0
+            && shape.count() + shape.trailer_bytes() < shape.body_bytes()
+            && shape.body_bytes() <= Self::MAX_BODY_BYTES;
         sane.then_some(shape)
+    }
+
+    #[inline]
+    pub fn to_word(self) -> u64 {
+        self.0
+    }
+
+    #[inline]
+    pub fn body_bytes(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline]
+    pub fn count(self) -> u32 {
+        (self.0 >> 32) as u32 & 0xff_ffff
+    }
+
+    #[inline]
+    pub fn trailer_bytes(self) -> u32 {
+        (self.0 >> 56) as u32
     }
 }
 
@@ -62,7 +76,7 @@ impl Frame {
     /// Makes room for a body of this shape, for the caller to fill.
     #[inline]
     pub fn reshape(&mut self, shape: Shape) -> &mut [u8] {
-        let length = shape.body_bytes as usize;
+        let length = shape.body_bytes() as usize;
         if self.buffer.len() < length {
             self.buffer.resize(length, 0);
         }
@@ -78,13 +92,13 @@ impl Frame {
     /// The number after its last message.
     #[inline]
     pub fn end(&self) -> Seq {
-        self.first + u64::from(self.shape.count)
+        self.first + u64::from(self.shape.count())
     }
 
     /// The body without its trailer.
     #[inline]
     pub fn records(&self) -> &[u8] {
-        let length = self.shape.body_bytes - u32::from(self.shape.trailer_bytes);
+        let length = self.shape.body_bytes() - self.shape.trailer_bytes();
         self.buffer.get(..length as usize).unwrap_or_default()
     }
 }

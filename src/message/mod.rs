@@ -10,6 +10,7 @@ mod frame;
 mod ids;
 mod record;
 mod selection;
+mod short;
 mod start;
 mod time;
 mod unpack;

@@ -57,11 +57,21 @@ pub(super) struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    /// Whether the first record names its type, as a frame's first must.
+    #[inline(always)]
+    pub fn has_type(bytes: &[u8]) -> bool {
+        bytes.first_chunk().is_some_and(|head| u32::from_le_bytes(*head) & HAS_TYPE != 0)
+    }
+
     /// Splits the first record from the rest, unless it runs past the end.
     #[inline(always)]
     pub fn split(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let (head, mut rest) = bytes.split_first_chunk::<HEAD_BYTES>()?;
         let head = u32::from_le_bytes(*head);
+        if head < HAS_METADATA {
+            let (payload, rest) = rest.split_at_checked(head as usize)?;
+            return Some((Self { type_name: None, payload }, rest));
+        }
         let mut type_name = None;
         if head & HAS_TYPE != 0 {
             let (&length, after) = rest.split_first()?;

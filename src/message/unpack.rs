@@ -3,42 +3,73 @@
 //! Every number is accounted for: it is lent out, passed over as unselected, or in a gap. The
 //! rest of a frame whose records do not parse is such a gap.
 
-use std::ops::Range;
+use std::ops::ControlFlow;
 
 use super::record::Record;
 use super::verdicts::{Verdict, Verdicts};
-use super::{Bookmark, Frame, Gap, GapReason, Message, Selection, Seq};
+use super::{Bookmark, Event, Frame, Gap, GapReason, Message, Selection, Seq};
+use crate::error::Result;
 
 #[derive(Debug)]
 pub(crate) struct Unpacker {
     frame: Frame,
+    /// The place after the frame's last message.
+    end: Bookmark,
+    place: Place,
+    /// The length of the last payload looked at, which ends where the next record begins.
+    payload_bytes: usize,
+    verdicts: Verdicts,
+}
+
+/// How far a frame has been unpacked.
+#[derive(Clone, Copy, Debug, Default)]
+struct Place {
     /// Where the next record begins.
     offset: usize,
-    /// The last message looked at, and the frame's last.
-    bookmark: Bookmark,
-    last: Seq,
-    /// The type and payload of the last message looked at.
+    /// How many messages remain.
+    left: u64,
+    /// About the type of the last record.
     verdict: Verdict,
-    payload: Range<usize>,
-    verdicts: Verdicts,
+}
+
+impl Place {
+    /// Moves over the first record of `rest` and returns its payload, unless it is malformed.
+    #[inline(always)]
+    fn step<'a>(&mut self, rest: &mut &'a [u8], verdicts: &mut Verdicts) -> Option<&'a [u8]> {
+        let left = self.left.checked_sub(1)?;
+        let (record, after) = Record::split(rest)?;
+        if let Some(name) = record.type_name {
+            self.verdict = verdicts.look_up(name, self.verdict)?;
+        }
+        (self.offset, self.left, *rest) = (self.offset + (rest.len() - after.len()), left, after);
+        Some(record.payload)
+    }
+
+    #[inline(always)]
+    fn rest_of<'a>(&self, frame: &'a Frame) -> &'a [u8] {
+        frame.records().get(self.offset..).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    fn bookmark(&self, end: Bookmark) -> Bookmark {
+        Bookmark { seq: Seq::new(end.seq.get() - self.left), ..end }
+    }
 }
 
 impl Unpacker {
     pub fn new(selection: Selection, bookmark: Bookmark) -> Self {
         Self {
             frame: Frame::default(),
-            offset: 0,
-            bookmark,
-            last: bookmark.seq,
-            verdict: Verdict::default(),
-            payload: 0..0,
+            end: bookmark,
+            place: Place::default(),
+            payload_bytes: 0,
             verdicts: Verdicts::new(selection),
         }
     }
 
     #[inline]
     pub fn bookmark(&self) -> Bookmark {
-        self.bookmark
+        self.place.bookmark(self.end)
     }
 
     pub fn selection(&self) -> &Selection {
@@ -47,11 +78,11 @@ impl Unpacker {
 
     /// Moves the bookmark over messages that came in no frame.
     pub fn pass_to(&mut self, bookmark: Bookmark) {
-        (self.bookmark, self.last) = (bookmark, bookmark.seq);
+        (self.end, self.place.left) = (bookmark, 0);
     }
 
     pub fn pass_gap(&mut self, gap: Gap) {
-        self.pass_to(Bookmark::unguarded(self.bookmark.ring, gap.last));
+        self.pass_to(Bookmark::unguarded(self.end.ring, gap.last));
     }
 
     /// The buffer to put the next frame in, once this one is used up. Then call [`Self::open`].
@@ -61,17 +92,22 @@ impl Unpacker {
     }
 
     /// Begins on the new frame, at its first message after the bookmark.
-    #[inline]
+    #[inline(always)]
     pub fn open(&mut self) {
-        let resume = self.bookmark.seq;
-        self.bookmark.seq = self.frame.first.previous();
-        self.bookmark.guard = self.frame.time;
-        self.last = self.frame.end().previous();
-        self.offset = 0;
-        while self.bookmark.seq < resume {
-            if self.step().is_none() {
-                self.bookmark.seq = resume;
-                self.offset = usize::MAX;
+        let (resume, count) = (self.end.seq + 1, self.frame.shape().count().into());
+        (self.end.seq, self.end.guard) = (self.frame.end().previous(), self.frame.time);
+        self.place.left = count;
+        self.place.offset = if Record::has_type(self.frame.records()) { 0 } else { usize::MAX };
+        if self.frame.first < resume {
+            self.skip_until(self.frame.end() - resume);
+        }
+    }
+
+    #[cold]
+    fn skip_until(&mut self, left: u64) {
+        while self.place.left > left {
+            if !self.advance_to_any() {
+                (self.place.left, self.place.offset) = (left, usize::MAX);
             }
         }
     }
@@ -80,7 +116,7 @@ impl Unpacker {
     #[inline(always)]
     pub fn advance(&mut self) -> bool {
         while self.advance_to_any() {
-            if self.verdict.selected {
+            if self.place.verdict.selected {
                 return true;
             }
         }
@@ -90,42 +126,65 @@ impl Unpacker {
     /// Moves to the frame's next message, selected or not, if it has one.
     #[inline(always)]
     pub fn advance_to_any(&mut self) -> bool {
-        self.bookmark.seq < self.last && self.step().is_some()
+        let mut rest = self.place.rest_of(&self.frame);
+        let payload = self.place.step(&mut rest, &mut self.verdicts);
+        payload.inspect(|payload| self.payload_bytes = payload.len()).is_some()
     }
 
     /// The message that [`Self::advance`] moved to.
     #[inline(always)]
     pub fn message(&self) -> Message<'_> {
+        let payload = self.place.offset - self.payload_bytes..self.place.offset;
         Message {
-            bookmark: self.bookmark,
-            type_name: self.verdicts.name(self.verdict),
-            payload: self.frame.records().get(self.payload.clone()).unwrap_or_default(),
+            bookmark: self.bookmark(),
+            type_name: self.verdicts.name(self.place.verdict),
+            payload: self.frame.records().get(payload).unwrap_or_default(),
+        }
+    }
+
+    /// Hands out events until `handle` breaks, with the place in a frame kept in registers. At the
+    /// end of a frame, `go_on` must advance to a message or else return an event.
+    #[inline(always)]
+    pub fn for_each<B>(
+        &mut self,
+        mut go_on: impl FnMut(&mut Self) -> Result<Option<Event<'static>>>,
+        mut handle: impl FnMut(Event<'_>) -> ControlFlow<B>,
+    ) -> Result<B> {
+        let (mut place, mut rest) = (self.place, self.place.rest_of(&self.frame));
+        loop {
+            let event = match place.step(&mut rest, &mut self.verdicts) {
+                Some(_) if !place.verdict.selected => continue,
+                Some(payload) => Event::Message(Message {
+                    bookmark: place.bookmark(self.end),
+                    type_name: self.verdicts.name(place.verdict),
+                    payload,
+                }),
+                None => {
+                    self.place = place;
+                    let event = go_on(self)?;
+                    (place, rest) = (self.place, self.place.rest_of(&self.frame));
+                    event.unwrap_or_else(|| Event::Message(self.message()))
+                }
+            };
+            // One call, so that the compiler inlines it.
+            if let ControlFlow::Break(value) = handle(event) {
+                self.place = place;
+                return Ok(value);
+            }
         }
     }
 
     /// After [`Self::advance`] has failed: passes what is left of the frame, if any, as a gap.
     #[inline]
     pub fn take_unreadable(&mut self) -> Option<Gap> {
-        (self.bookmark.seq < self.last).then(|| {
-            let gap =
-                Gap { first: self.bookmark.seq + 1, last: self.last, reason: GapReason::Damaged };
+        (self.place.left > 0).then(|| {
+            let gap = Gap {
+                first: self.bookmark().seq + 1,
+                last: self.end.seq,
+                reason: GapReason::Damaged,
+            };
             self.pass_gap(gap);
             gap
         })
-    }
-
-    #[inline(always)]
-    fn step(&mut self) -> Option<()> {
-        let records = self.frame.records();
-        let (record, rest) = Record::split(records.get(self.offset..)?)?;
-        match record.type_name {
-            Some(name) => self.verdict = self.verdicts.look_up(name, self.verdict)?,
-            None if self.offset == 0 => return None,
-            None => {}
-        }
-        self.offset = records.len() - rest.len();
-        self.payload = self.offset - record.payload.len()..self.offset;
-        self.bookmark.seq = self.bookmark.seq + 1;
-        Some(())
     }
 }

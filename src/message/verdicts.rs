@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::{Selection, check_type};
+use super::{Selection, check_type, short};
 
 const MAX_TYPES: usize = 1 << 16;
 const MAX_NAME_BYTES: usize = 2 << 20;
@@ -61,7 +61,9 @@ impl Verdicts {
     #[inline]
     pub fn look_up(&mut self, name: &[u8], last: Verdict) -> Option<Verdict> {
         let names = self.names.as_bytes();
-        let is_it = |verdict: &Verdict| names.get(verdict.range()) == Some(name);
+        let is_it = |verdict: &Verdict| {
+            names.get(verdict.range()).is_some_and(|known| short::same(known, name))
+        };
         if last.is_known() && is_it(&last) {
             return Some(last);
         }

@@ -84,7 +84,7 @@ impl Appender {
                 end: position + bytes,
                 limit: last.note.limit,
                 first_seq: last.next_seq(),
-                count: body.shape.count,
+                count: body.shape.count(),
                 setbacks,
                 old_state: 0,
                 time: now.max(last.note.time),
@@ -110,6 +110,7 @@ impl Appender {
             ring.memory.fence(Release);
             ring.write_frame(position, note.first_seq, note.time, body);
             if self.decide(ring, &claim, ring.committed(position)) {
+                fetch_ahead(ring, note.end, bytes);
                 self.own_last = Some(Claim { outcome: Outcome::Committed, ..claim });
                 return Ok(Bookmark {
                     ring: ring.header.id,
@@ -170,6 +171,21 @@ impl Appender {
             ring.memory.swap_if(ring.offset(claim.note.position), claim.note.old_state, state);
         ring.clear_mark(self.slot);
         decided
+    }
+}
+
+/// Starts to fetch what later frames of this size will need, so that no swap waits for memory.
+///
+/// A reader may be polling the very next line, so that one is fetched only to read its state.
+#[inline(always)]
+fn fetch_ahead<M: Memory>(ring: &Ring<M>, end: Position, bytes: u64) {
+    const DISTANCE_BYTES: u64 = 2048;
+    const MOST_BYTES: u64 = 512;
+
+    let next = ring.offset(end);
+    ring.memory.prefetch(next);
+    for line in 0..bytes.min(MOST_BYTES) / LINE {
+        ring.memory.prefetch_to_write(next + DISTANCE_BYTES + line * LINE);
     }
 }
 

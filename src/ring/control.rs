@@ -166,7 +166,13 @@ impl<M: Memory> Ring<M> {
     /// Where a position lies in the file.
     #[inline(always)]
     pub(super) fn offset(&self, position: Position) -> u64 {
-        DATA + position.0 % self.header.capacity
+        let capacity = self.header.capacity;
+        // Most sizes are powers of two, and a division would be a tenth of a small append.
+        DATA + if capacity.is_power_of_two() {
+            position.0 & (capacity - 1)
+        } else {
+            position.0 % capacity
+        }
     }
 
     /// Acquire: pairs with the swap of the cursor in `append`, after which its note is visible.

@@ -4,17 +4,18 @@
 //! mapped. So neither a full disk nor a short file can raise `SIGBUS` later.
 
 use std::fs::{self, File};
+use std::num::NonZeroU64;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
-use rustix::fs::FallocateFlags;
+use rustix::fs::{Advice, FallocateFlags, fadvise};
 use rustix::io::Errno;
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::header::HEADER_BYTES;
-use super::{Access, Header, Mapping, Memory, Ring, check_size, layout};
+use super::{Access, Header, Mapping, Memory, Position, Ring, check_size, layout};
 use crate::error::{Context, Result, error};
 use crate::message::RingId;
 
@@ -55,6 +56,25 @@ impl Ring {
 
     pub(super) fn map(file: File, header: Header, access: Access) -> Result<Self> {
         Ok(Self { memory: Mapping::new(file, access).context("cannot map the ring")?, header })
+    }
+
+    /// Starts to read the pages ahead of the publishers into memory, unless they lie below `done`,
+    /// so that no append waits for the disk. Returns how far that reaches.
+    pub fn warm_up(&self, done: Position) -> Result<Position> {
+        const AHEAD_BYTES: u64 = 256 << 20;
+        /// The kernel cuts longer requests short. It answers these with single pages, whose write
+        /// faults are much cheaper than those of the large ones that it would read by itself.
+        const STEP_BYTES: u64 = 64 << 10;
+
+        let end = self.last_claim()?.decided_until();
+        let mut position = done.max(end);
+        while position < end + AHEAD_BYTES.min(self.header.capacity) {
+            let (offset, length) = (self.offset(position), NonZeroU64::new(STEP_BYTES));
+            fadvise(self.memory.file(), offset, length, Advice::WillNeed)
+                .context("cannot read ahead")?;
+            position = position + STEP_BYTES.min(layout::DATA + self.header.capacity - offset);
+        }
+        Ok(position)
     }
 
     /// Writes both copies of the header, which mends one that is damaged.

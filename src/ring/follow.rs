@@ -5,10 +5,14 @@
 
 use std::mem;
 
+use super::layout::LINE;
 use super::stored::{Probe, span};
+use super::way::LOOKAHEAD_BYTES;
 use super::{Memory, Position, Ring};
 use crate::error::Result;
 use crate::message::{Frame, Gap, GapReason, Seq};
+
+const FETCH_AHEAD_BYTES: u64 = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
@@ -49,6 +53,7 @@ impl Follower {
         if self.found.is_none() {
             match ring.probe(self.position, frame) {
                 Probe::Frame if frame.first == self.expected => {
+                    self.fetch_ahead(ring, frame);
                     return Ok(self.pass(self.position, frame));
                 }
                 Probe::Nothing if self.may_be_caught_up(ring) => return Ok(Step::CaughtUp),
@@ -56,6 +61,20 @@ impl Follower {
             }
         }
         self.step_thoroughly(ring, frame)
+    }
+
+    /// Polls the next state word, and nothing else, until it changes or `polls` are used up.
+    #[inline(always)]
+    pub fn spin<M: Memory>(&self, ring: &Ring<M>, polls: u32) {
+        let offset = ring.offset(self.position);
+        let (committed, void) = (ring.committed(self.position), ring.void(self.position));
+        for _ in 0..polls {
+            // A frame's second line then travels together with its first.
+            ring.memory.prefetch(offset + LINE);
+            if [committed, void].contains(&ring.state(offset)) {
+                return;
+            }
+        }
     }
 
     /// Takes the next step by scanning up to the last claim.
@@ -97,6 +116,20 @@ impl Follower {
             self.found = is_frame.then(|| mem::take(frame));
         }
         Ok(Step::Gap(gap))
+    }
+
+    /// Starts to fetch the frames to come, if they lie so far below the frontier that no publisher
+    /// needs their lines any more.
+    #[inline(always)]
+    fn fetch_ahead<M: Memory>(&self, ring: &Ring<M>, frame: &Frame) {
+        let bytes = span(frame.shape());
+        let ahead = self.position + bytes.max(FETCH_AHEAD_BYTES);
+        if ahead + (FETCH_AHEAD_BYTES + LOOKAHEAD_BYTES) < ring.floor() + ring.header.capacity {
+            let offset = ring.offset(ahead);
+            (0..bytes.min(FETCH_AHEAD_BYTES))
+                .step_by(LINE as usize)
+                .for_each(|line| ring.memory.prefetch(offset + line));
+        }
     }
 
     #[inline(always)]

@@ -112,7 +112,7 @@ impl Ring {
                 position: position.0,
                 bytes,
                 first_seq: frame.first,
-                count: frame.shape().count,
+                count: frame.shape().count(),
                 time: frame.time,
             })
         }))

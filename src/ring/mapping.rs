@@ -149,6 +149,17 @@ impl Memory for Mapping {
             _mm_prefetch::<_MM_HINT_T0>(self.map.as_ptr().wrapping_add(offset as usize).cast())
         }
     }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn prefetch_to_write(&self, offset: u64) {
+        let address = self.map.as_ptr().wrapping_add(offset as usize);
+        // SAFETY: as in `prefetch`; an x86-64 that lacks this one passes over it. The intrinsic would
+        // become a plain prefetch, unless the whole program were built for a newer processor.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+        }
+    }
 }
 
 fn byte_lock(kind: i32, offset: u64) -> libc::flock {

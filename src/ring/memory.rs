@@ -53,6 +53,10 @@ pub(crate) trait Memory {
     #[inline]
     fn prefetch(&self, _offset: u64) {}
 
+    /// A hint that the line at this offset will soon be written.
+    #[inline]
+    fn prefetch_to_write(&self, _offset: u64) {}
+
     /// Waits until another process makes `pending` false, or for `patience`.
     fn wait_while(&self, patience: Duration, pending: impl Fn() -> bool) {
         /// A publisher that has a core finishes within this. After it, make way for one that has none.

@@ -46,7 +46,7 @@ pub(super) enum Probe {
 /// How much of the ring a frame of this shape takes.
 #[inline]
 pub fn span(shape: Shape) -> u64 {
-    (FRAME_HEADER_BYTES + u64::from(shape.body_bytes)).next_multiple_of(LINE)
+    (FRAME_HEADER_BYTES + u64::from(shape.body_bytes())).next_multiple_of(LINE)
 }
 
 /// Mixes the header into the body's CRC, which can so be computed before the place is known.
@@ -89,7 +89,15 @@ impl<M: Memory> Ring<M> {
     #[inline(always)]
     pub(super) fn write_frame(&self, position: Position, first: Seq, time: Time, body: Body<'_>) {
         let offset = self.offset(position);
-        self.memory.write(offset + FRAME_HEADER_BYTES, body.bytes);
+        // Readers poll the first line, and each poll takes it away. So it is written last, at one go.
+        if let Some((first_line, rest)) =
+            body.bytes.split_first_chunk::<{ (LINE - FRAME_HEADER_BYTES) as usize }>()
+        {
+            self.memory.write(offset + LINE, rest);
+            self.memory.write(offset + FRAME_HEADER_BYTES, first_line);
+        } else {
+            self.memory.write(offset + FRAME_HEADER_BYTES, body.bytes);
+        }
         self.memory.store(offset + FIRST_SEQ, first.get(), Relaxed);
         self.memory.store(offset + TIME, time.nanos(), Relaxed);
         self.memory.store(offset + SHAPE, body.shape.to_word(), Relaxed);
@@ -128,7 +136,7 @@ impl<M: Memory> Ring<M> {
             .checked_sub(offset + FRAME_HEADER_BYTES)?;
         let word = |at| self.memory.load(offset + at, Relaxed);
         let shape =
-            Shape::from_word(word(SHAPE)).filter(|shape| u64::from(shape.body_bytes) <= room)?;
+            Shape::from_word(word(SHAPE)).filter(|shape| u64::from(shape.body_bytes()) <= room)?;
         let (first, time) = (Seq::new(word(FIRST_SEQ)), Time::from_nanos(word(TIME)));
         (frame.first, frame.time) = (first, time);
         let body = frame.reshape(shape);

@@ -10,7 +10,7 @@ use super::layout::{FRONTIER, LINE, Position, SLOT_COUNT, SLOTS_USED, Slot};
 use super::{Memory, Ring};
 
 /// How far past a frame the way is cleared. That much of the oldest data expires early.
-const LOOKAHEAD_BYTES: u64 = 64 << 10;
+pub const LOOKAHEAD_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Way {

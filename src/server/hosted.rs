@@ -12,8 +12,8 @@ use super::config::DEFAULT_SIZE;
 use crate::error::{Context, Result, error};
 use crate::message::Seq;
 use crate::ring::{
-    Access, ClientInfo, Header, Incarnation, Memory, Recovery, Ring, Role, Roster, Staged, Status,
-    check_size, reopen,
+    Access, ClientInfo, Header, Incarnation, Memory, Position, Recovery, Ring, Role, Roster,
+    Staged, Status, check_size, reopen,
 };
 use crate::wire::ring_path;
 
@@ -31,6 +31,7 @@ pub(super) struct Hosted {
 struct Upkeep {
     /// All messages before this one are on disk.
     flushed_until: Seq,
+    warmed_until: Position,
     /// The last problem that was logged.
     logged: Option<String>,
 }
@@ -104,7 +105,7 @@ impl Hosted {
         checked.err().map(|error| error.to_string())
     }
 
-    /// Flushes what is new, keeps the ceiling ahead, and logs each problem once.
+    /// Flushes what is new, prepares the way ahead, and logs each problem once.
     pub fn maintain(&self) {
         let mut upkeep = self.upkeep.lock().unwrap_or_else(PoisonError::into_inner);
         let flushed = self.check_file().and_then(|()| {
@@ -113,6 +114,7 @@ impl Hosted {
                 self.ring.sync()?;
                 upkeep.flushed_until = next_seq;
             }
+            upkeep.warmed_until = self.ring.warm_up(upkeep.warmed_until)?;
             self.ring.keep_ceiling_ahead(self.incarnation)
         });
         let problem = flushed.err().map(|error| error.to_string());

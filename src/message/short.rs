@@ -1,0 +1,59 @@
+//! Comparing and copying a few bytes without a call into the C library.
+//!
+//! At a few nanoseconds a message, those calls are most of the cost. Two pieces of a fixed size,
+//! one from each end, cover any length from that size to twice that size.
+
+#[inline(always)]
+pub fn same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+
+    match a.len() {
+        length if length != b.len() => false,
+        4..8 => ends::<4>(a, b),
+        8..=16 => ends::<8>(a, b),
+        17..=32 => ends::<16>(a, b),
+        _ => a == b,
+    }
+}
+
+/// The two must be equally long.
+#[inline(always)]
+pub fn copy(to: &mut [u8], from: &[u8]) {
+    #[inline(always)]
+    fn ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+        let last = from.len() - N;
+        to[..N].copy_from_slice(&from[..N]);
+        to[last..last + N].copy_from_slice(&from[last..]);
+    }
+
+    match from.len() {
+        16..=32 => ends::<16>(to, from),
+        33..=64 => ends::<32>(to, from),
+        8..16 => ends::<8>(to, from),
+        4..8 => ends::<4>(to, from),
+        _ => to.copy_from_slice(from),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_byte_of_every_length_counts() {
+        for length in 0..=70 {
+            let original: Vec<u8> = (1..=length).collect();
+            let mut copy = vec![0; original.len()];
+            super::copy(&mut copy, &original);
+            assert_eq!(copy, original);
+            assert!(super::same(&copy, &original));
+            for index in 0..copy.len() {
+                assert!(!super::same(&copy[..index], &original));
+                copy[index] ^= 0x80;
+                assert!(!super::same(&copy, &original));
+                copy[index] ^= 0x80;
+            }
+        }
+    }
+}
