@@ -1,0 +1,117 @@
+//! The table: for each row, the work, the figure taken from it, and the configurations that each
+//! side may choose its best from.
+
+use std::time::Duration;
+
+use workloads::Publication::{Exclusive, Shared};
+use workloads::Sending::{Batched, Single};
+use workloads::{
+    AeronSetup, Pattern, Publication, RingbusSetup, Sending, Setup, Storage, Waiting, Workload,
+};
+
+use crate::score::Metric;
+
+pub struct Row {
+    pub name: &'static str,
+    pub workload: Workload,
+    pub metric: Metric,
+    pub ringbus: &'static [Setup],
+    /// Empty where ringbus is only reported.
+    pub peers: &'static [Setup],
+    /// The ratio that ringbus is meant to reach.
+    pub target: Option<f64>,
+}
+
+#[rustfmt::skip]
+pub const ROWS: &[Row] = &[
+    versus("stream-32",          stream(32),   Metric::Rate, BATCHED, AERON,        2.0),
+    versus("stream-512",         stream(512),  Metric::Rate, BATCHED, AERON,        1.0),
+    versus("stream-4096",        stream(4096), Metric::Rate, BATCHED, AERON,        1.0),
+    versus("single-32-aeron",    stream(32),   Metric::Rate, SINGLE,  AERON_SHARED, 0.3),
+    versus("single-32-iceoryx2", stream(32),   Metric::Rate, SINGLE,  ICEORYX2,     6.0),
+    versus("spin-aeron",         SPIN,         Metric::P50,  SINGLE,  AERON,        0.6),
+    versus("spin-iceoryx2",      SPIN,         Metric::P50,  SINGLE,  ICEORYX2,     2.5),
+    versus("wake",               WAKE,         Metric::P50,  SMALL,   ICEORYX2,     1.0),
+
+    alone("types-1000",        stream(32),               Metric::Rate, MANY_TYPES),
+    alone("default-stream-32", many_flushes(stream(32)), Metric::Rate, DEFAULT_BATCHED),
+    alone("default-p50",       many_flushes(STEADY),     Metric::P50,  DEFAULT_SINGLE),
+    alone("default-p99.9",     many_flushes(STEADY),     Metric::P999, DEFAULT_SINGLE),
+];
+
+const SPIN: Workload = brief(Pattern::PingPong, 32, Waiting::Spin);
+/// Slow enough for the reader to fall asleep between messages.
+const WAKE: Workload = paced(Duration::from_micros(200));
+const STEADY: Workload = paced(Duration::from_micros(50));
+
+const BATCHED: &[Setup] = &ring_sizes(Batched, 1);
+const SINGLE: &[Setup] = &ring_sizes(Single, 1);
+const MANY_TYPES: &[Setup] = &ring_sizes(Batched, 1000);
+const SMALL: &[Setup] = &[ringbus(4, Storage::Memory, Single, 1)];
+const DEFAULT_BATCHED: &[Setup] = &[ringbus(256, Storage::Disk, Batched, 1)];
+const DEFAULT_SINGLE: &[Setup] = &[ringbus(256, Storage::Disk, Single, 1)];
+
+const AERON: &[Setup] =
+    &[aeron(Shared, 4), aeron(Shared, 64), aeron(Exclusive, 4), aeron(Exclusive, 64)];
+const AERON_SHARED: &[Setup] = &[aeron(Shared, 4), aeron(Shared, 64)];
+const ICEORYX2: &[Setup] = &[Setup::Iceoryx2];
+
+const fn versus(
+    name: &'static str,
+    workload: Workload,
+    metric: Metric,
+    ringbus: &'static [Setup],
+    peers: &'static [Setup],
+    target: f64,
+) -> Row {
+    Row { peers, target: Some(target), ..alone(name, workload, metric, ringbus) }
+}
+
+const fn alone(
+    name: &'static str,
+    workload: Workload,
+    metric: Metric,
+    ringbus: &'static [Setup],
+) -> Row {
+    Row { name, workload, metric, ringbus, peers: &[], target: None }
+}
+
+const fn brief(pattern: Pattern, payload_bytes: usize, waiting: Waiting) -> Workload {
+    Workload {
+        pattern,
+        payload_bytes,
+        waiting,
+        warm_up: Duration::from_millis(200),
+        measured: Duration::from_millis(300),
+    }
+}
+
+const fn stream(payload_bytes: usize) -> Workload {
+    brief(Pattern::Stream, payload_bytes, Waiting::Spin)
+}
+
+const fn paced(interval: Duration) -> Workload {
+    brief(Pattern::Paced { interval }, 512, Waiting::Sleep)
+}
+
+/// The server flushes once a second.
+const fn many_flushes(workload: Workload) -> Workload {
+    Workload { measured: Duration::from_secs(6), ..workload }
+}
+
+const fn ring_sizes(sending: Sending, type_count: usize) -> [Setup; 4] {
+    [
+        ringbus(4, Storage::Memory, sending, type_count),
+        ringbus(8, Storage::Memory, sending, type_count),
+        ringbus(16, Storage::Memory, sending, type_count),
+        ringbus(64, Storage::Memory, sending, type_count),
+    ]
+}
+
+const fn ringbus(ring_mib: usize, storage: Storage, sending: Sending, type_count: usize) -> Setup {
+    Setup::Ringbus(RingbusSetup { ring_mib, storage, sending, type_count })
+}
+
+const fn aeron(publication: Publication, term_mib: usize) -> Setup {
+    Setup::Aeron(AeronSetup { publication, term_mib })
+}

@@ -1,0 +1,77 @@
+//! The contestants, and the settings in which their configurations differ.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// One contestant in one configuration.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Setup {
+    Aeron(AeronSetup),
+    Iceoryx2,
+    Ringbus(RingbusSetup),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AeronSetup {
+    pub publication: Publication,
+    pub term_mib: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Publication {
+    /// Open to several publishers, as a ringbus channel is. Sends with `offer`.
+    Shared,
+    /// For one publisher only. Sends with `try_claim`.
+    Exclusive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RingbusSetup {
+    pub ring_mib: usize,
+    pub storage: Storage,
+    pub sending: Sending,
+    /// How many message types the publisher goes through in rotation.
+    pub type_count: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Storage {
+    Memory,
+    Disk,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Sending {
+    /// Every send is visible on return.
+    Single,
+    Batched,
+}
+
+impl fmt::Display for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Aeron(aeron) => {
+                let publication = match aeron.publication {
+                    Publication::Shared => "shared",
+                    Publication::Exclusive => "exclusive",
+                };
+                write!(f, "Aeron {} MiB {publication}", aeron.term_mib)
+            }
+            Self::Iceoryx2 => write!(f, "iceoryx2"),
+            Self::Ringbus(ringbus) => {
+                write!(f, "ringbus {} MiB", ringbus.ring_mib)?;
+                if ringbus.storage == Storage::Disk {
+                    write!(f, " on disk")?;
+                }
+                if ringbus.sending == Sending::Batched {
+                    write!(f, " batched")?;
+                }
+                if ringbus.type_count > 1 {
+                    write!(f, ", {} types", ringbus.type_count)?;
+                }
+                Ok(())
+            }
+        }
+    }
+}
