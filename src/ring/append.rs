@@ -50,7 +50,7 @@ impl Appender {
                 .context("cannot lock a publisher's slot")?
             {
                 // Its notes stay, since the cursor may still name one.
-                ring.clear_mark(slot);
+                ring.abandon_mark(slot);
                 ring.memory.update(SLOTS_USED, |used| used.max(slot.0 + 1));
                 return Ok(Self { slot, own_last: None, obstacles: Obstacles::default() });
             }

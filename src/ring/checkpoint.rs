@@ -109,17 +109,25 @@ impl Checkpoint {
 impl<M: Memory> Ring<M> {
     /// The first copy that is present and intact.
     pub(super) fn checkpoint(&self) -> Option<Checkpoint> {
-        let copies = layout::checkpoints(self.header.capacity).into_iter();
-        copies.filter(|offset| offset + PAGE <= self.memory.len()).find_map(|offset| {
-            let mut bytes = [0; PAGE as usize];
-            self.memory.read(offset, &mut bytes);
-            Checkpoint::decode(&bytes)
-        })
+        let copies = layout::checkpoints(self.header.capacity);
+        copies.into_iter().find_map(|offset| self.checkpoint_at(offset))
     }
 
+    fn checkpoint_at(&self, offset: u64) -> Option<Checkpoint> {
+        if offset + PAGE > self.memory.len() {
+            return None;
+        }
+        let mut bytes = [0; PAGE as usize];
+        self.memory.read(offset, &mut bytes);
+        Checkpoint::decode(&bytes)
+    }
+
+    /// A copy that is torn already goes first, so that a power cut cannot tear the only good one.
     pub(super) fn save_checkpoint(&self, checkpoint: &Checkpoint) -> Result<()> {
         let bytes = checkpoint.encode();
-        layout::checkpoints(self.header.capacity).into_iter().try_for_each(|offset| {
+        let mut copies = layout::checkpoints(self.header.capacity);
+        copies.sort_by_key(|&offset| self.checkpoint_at(offset).is_some());
+        copies.into_iter().try_for_each(|offset| {
             self.memory.write(offset, &bytes);
             self.sync()
         })

@@ -27,7 +27,8 @@ pub(crate) enum Status {
 /// bits 0-1    status
 /// bit  2      which of the slot's notes describes the claim
 /// bits 3-11   the slot
-/// bits 12-63  the claim's position in lines, modulo 2^52, so that no value comes back
+/// bits 12-63  the claim's position in lines, modulo 2^52, so that no value comes back;
+///             plus 1, so that a zeroed word does not name the ring's first note
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Cursor(pub u64);
@@ -40,7 +41,7 @@ impl Cursor {
     #[inline]
     pub fn successor(self, slot: Slot, position: Position) -> Self {
         let which = if self.slot() == slot { !self.0 & 4 } else { 0 };
-        Self((position.0 / LINE) << 12 | slot.0 << 3 | which)
+        Self((position.0 / LINE + 1) << 12 | slot.0 << 3 | which)
     }
 
     #[inline]
@@ -53,7 +54,7 @@ impl Cursor {
     }
 
     #[inline]
-    fn slot(self) -> Slot {
+    pub fn slot(self) -> Slot {
         Slot(self.0 >> 3 & (SLOT_COUNT - 1))
     }
 

@@ -3,7 +3,7 @@
 //! Fencing needs no proof of either. If the publisher was only slow, its commit fails and it
 //! appends again, and its mark keeps its late writes away from other frames.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::time::Duration;
 
 use super::control::{Claim, Outcome};
@@ -16,6 +16,10 @@ const PATIENCE: Duration = Duration::from_millis(4);
 const MAX_DOUBLINGS: u32 = 4;
 const _: () = assert!(PATIENCE.as_millis() << MAX_DOUBLINGS < 100, "the promised longest hold-up");
 
+/// No mark, like [`Slot::NO_MARK`], but left by someone who has not seen the slot's last claim
+/// to its end.
+const ABANDONED: u64 = Slot::NO_MARK - 1;
+
 impl<M: Memory> Ring<M> {
     /// Waits for an undecided claim, and in the end makes it void.
     #[cold]
@@ -26,20 +30,26 @@ impl<M: Memory> Ring<M> {
         if !pending() {
             return;
         }
+        // A publisher keeps its mark until its claim is decided. If it has let go, only damage can
+        // have put the old word back (zeros over zeros, say), and the numbers must count as used.
+        // Acquire: pairs with the store in `clear_mark`.
+        let mark = self.memory.load(claim.cursor.slot().mark_position(), Acquire);
+        let unfinished = [note.position.0, ABANDONED].contains(&mark);
+        let state = if unfinished { self.void(note.position) } else { !note.old_state };
         // We too may freeze, just before the swap. Without a mark, that swap could land laps
         // later in a payload that repeats the old word.
         self.set_mark(own, note.position, LINE);
         // Pairs with the fence in `clear_way`: either we see the claim decided, or it sees our mark.
         self.memory.fence(SeqCst);
-        if pending()
-            && self.memory.swap_if(
-                self.offset(note.position),
-                note.old_state,
-                self.void(note.position),
-            )
-        {
+        if pending() && self.memory.swap_if(self.offset(note.position), note.old_state, state) {
             self.memory.update(FENCED, |count| count.wrapping_add(1));
         }
-        self.clear_mark(own);
+        self.abandon_mark(own);
+    }
+
+    /// Lifts any mark of a slot whose lock we hold.
+    pub(super) fn abandon_mark(&self, slot: Slot) {
+        let lift = |mark| if mark == Slot::NO_MARK { mark } else { ABANDONED };
+        self.memory.update(slot.mark_position(), lift);
     }
 }

@@ -4,12 +4,14 @@
 //! the next intact frame has a higher one, what lies between is a gap.
 
 use std::mem;
+use std::sync::atomic::Ordering::Acquire;
 
+use super::control::Claim;
 use super::layout::LINE;
 use super::stored::{Probe, span};
 use super::way::LOOKAHEAD_BYTES;
 use super::{Memory, Position, Ring};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::message::{Frame, Gap, GapReason, Seq};
 
 const FETCH_AHEAD_BYTES: u64 = 2048;
@@ -89,7 +91,7 @@ impl Follower {
             return Ok(self.pass(self.position, frame));
         }
         // The last claim is loaded first. A scan beyond it could pass a frame that commits later.
-        let last = ring.last_claim()?;
+        let last = ring.last_claim_to_read()?;
         let end = last.decided_until();
         self.has_caught_up = false;
         let (position, resume, is_frame) = loop {
@@ -150,5 +152,23 @@ impl Follower {
         let lapped = self.position < ring.floor() || self.expected < ring.header.first_seq;
         let reason = if lapped { GapReason::Overwritten } else { GapReason::Damaged };
         ring.leaps().first_gap(self.expected..resume, reason)
+    }
+}
+
+impl<M: Memory> Ring<M> {
+    /// The last claim, unless the frontier is more than a lap beyond it. Only damage puts it there,
+    /// and a reader that believed it would pass over messages that a restart brings back.
+    pub(super) fn last_claim_to_read(&self) -> Result<Claim> {
+        let floor = self.floor();
+        // Pairs with the swap of the frontier in `clear_way`: we see the claim that it went on from.
+        self.memory.fence(Acquire);
+        let last = self.last_claim()?;
+        if floor > last.note.end {
+            return Err(error!(
+                Damaged,
+                "the ring's frontier is damaged; restart the server to rebuild it"
+            ));
+        }
+        Ok(last)
     }
 }

@@ -18,13 +18,14 @@ const HEADROOM: u64 = 1 << 40;
 
 /// How a ring is brought into service.
 ///
-/// | checkpoint | same boot and file | control words | recovery    |
-/// |------------|--------------------|---------------|-------------|
-/// | open       | yes                | intact        | `Resumed`   |
-/// | sealed     | yes                | as sealed     | `Resumed`   |
-/// | sealed     | any other case     |               | `Reopened`  |
-/// | open       | any other case     |               | `Surveyed`  |
-/// | damaged    |                    |               | `Surveyed`  |
+/// The first row that applies counts. Control words are believed only on the same boot and file.
+///
+/// | checkpoint | control words | frames past the seal | recovery   |
+/// |------------|---------------|----------------------|------------|
+/// | open       | intact        |                      | `Resumed`  |
+/// | sealed     | as sealed     | none                 | `Resumed`  |
+/// | sealed     | any           | none                 | `Reopened` |
+/// | any        | any           | any                  | `Surveyed` |
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Recovery {
     /// The control words are still true, and attached clients notice nothing.
@@ -78,11 +79,12 @@ impl<M: Memory> Ring<M> {
     /// Ends the ring at its last intact frame, with a leap over all numbers that may have been used.
     fn seal_what_survives(&self, found: Option<Checkpoint>) -> Result<Checkpoint> {
         self.set_status(Status::Sealed);
-        let ending = self.survey();
+        let ending = self.survey_past_publishers();
         self.scrub(ending.position);
         self.sync()?;
         // Without a checkpoint, the ceiling was at most a headroom above some recent number.
-        let ceiling = found.as_ref().map_or(ending.next_seq + 2 * HEADROOM, |found| found.ceiling);
+        let recent = self.next_seq().unwrap_or_default().max(ending.next_seq);
+        let ceiling = found.as_ref().map_or(recent + 2 * HEADROOM, |found| found.ceiling);
         let ceiling = ceiling.max(ending.next_seq + 1);
         let mut leaps = found.unwrap_or_default().leaps;
         leaps.add(ending.next_seq..ceiling);
@@ -135,12 +137,15 @@ impl<M: Memory> Ring<M> {
         }
     }
 
-    /// Raises the ceiling if half of its headroom is used up.
+    /// Raises the ceiling if half of its headroom is used up, and mends it if it is damaged.
     pub fn keep_ceiling_ahead(&self, incarnation: Incarnation) -> Result<()> {
-        if self.memory.load(CEILING, Relaxed) >= (self.next_seq()? + HEADROOM / 2).get() {
+        let checkpoint = self.checkpoint().unwrap_or_default();
+        if checkpoint.ceiling >= self.next_seq()? + HEADROOM / 2
+            && checkpoint.ceiling.get() == self.memory.load(CEILING, Relaxed)
+        {
             return Ok(());
         }
-        self.save_ceiling(Checkpoint { incarnation, ..self.checkpoint().unwrap_or_default() })
+        self.save_ceiling(Checkpoint { incarnation, ..checkpoint })
     }
 
     fn save_ceiling(&self, mut checkpoint: Checkpoint) -> Result<()> {

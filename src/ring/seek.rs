@@ -3,7 +3,7 @@
 //! Numbers and times never decrease with position, and the next frame can be found from anywhere.
 //! A seek may land early, even on what is overwritten meanwhile: the follower sorts that out.
 
-use super::control::{Claim, Outcome};
+use super::control::Claim;
 use super::layout::LINE;
 use super::stored::span;
 use super::{Follower, Memory, Position, Ring, Step};
@@ -21,7 +21,7 @@ pub(super) struct Found {
 impl<M: Memory> Ring<M> {
     /// A follower that begins at `start`, and the bookmark just before that.
     pub fn seek(&self, start: Start, selection: &Selection) -> Result<(Follower, Bookmark)> {
-        let last = self.last_claim()?;
+        let last = self.last_claim_to_read()?;
         let (position, bookmark) = match start {
             Start::Now => (last.decided_until(), self.end_of(&last)),
             Start::Oldest => self.oldest(&last),
@@ -43,8 +43,8 @@ impl<M: Memory> Ring<M> {
     }
 
     fn end_of(&self, last: &Claim) -> Bookmark {
-        let guard =
-            if last.outcome == Outcome::Committed { last.note.time } else { Time::default() };
+        let stored = last.next_seq() > last.note.first_seq;
+        let guard = if stored { last.note.time } else { Time::default() };
         self.bookmark(last.next_seq().previous(), guard)
     }
 

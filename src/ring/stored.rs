@@ -147,7 +147,9 @@ impl<M: Memory> Ring<M> {
 
     /// Copies the first intact frame that starts within `range`, all of which must be decided.
     pub(super) fn find(&self, range: Range<Position>, frame: &mut Frame) -> Option<Position> {
-        let mut position = range.start.max(self.floor());
+        // The frontier may be damaged, so it is not all that keeps the scan within one lap.
+        let lap_start = Position(range.end.0.saturating_sub(self.header.capacity));
+        let mut position = range.start.max(self.floor()).max(lap_start);
         while position < range.end {
             let offset = self.offset(position);
             position = match self.probe(position, frame) {

@@ -42,7 +42,7 @@ pub struct RingSummary {
 
 impl<M: Memory> Ring<M> {
     pub fn summary(&self) -> Result<RingSummary> {
-        let last = self.last_claim()?;
+        let last = self.last_claim_to_read()?;
         let mut frame = Frame::default();
         let start = self.find(Position(0)..last.decided_until(), &mut frame);
         let oldest = start.map(|_| (frame.first, frame.time));

@@ -3,11 +3,12 @@
 //! After a power cut the disk holds pages of several laps. The frame with the highest position
 //! ends the ring, and the lap below that is kept.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::control::Ending;
-use super::layout::{DATA, FRONTIER, LINE, Position};
-use super::stored::{Probe, span};
+use super::layout::{DATA, FRONTIER, LINE, Position, SLOT_COUNT, Slot};
+use super::stored::{FRAME_HEADER_BYTES, Probe, span};
+use super::way::reap;
 use super::{Memory, Ring};
 use crate::message::{Frame, Time};
 
@@ -45,6 +46,28 @@ impl<M: Memory> Ring<M> {
         ending
     }
 
+    /// Surveys a closed ring for its owner. The ring ends beyond all that publishers may still
+    /// write: on the same boot, one may be in the middle of an append.
+    pub(super) fn survey_past_publishers(&self) -> Ending {
+        // The marks come first. Whoever has none by now has committed, and the survey sees that.
+        let marked_ends: Vec<_> =
+            (1..SLOT_COUNT).filter_map(|slot| self.end_of_living_mark(Slot(slot))).collect();
+        let ending = self.survey();
+        // A mark more than a lap ahead is damage.
+        let plausible =
+            marked_ends.into_iter().filter(|&end| end - ending.position < self.header.capacity);
+        let position = plausible.fold(ending.position, Position::max);
+        Ending { position, frontier: position, ..ending }
+    }
+
+    /// Acquire: pairs with the stores in `set_mark` and `clear_mark`.
+    fn end_of_living_mark(&self, slot: Slot) -> Option<Position> {
+        let start = Position(self.memory.load(slot.mark_position(), Acquire));
+        let length = self.memory.load(slot.mark_length(), Acquire);
+        let marks = start.is_sane() && Position(length).is_sane() && length > 0;
+        (marks && !reap(self, slot)).then(|| start + length)
+    }
+
     /// Wipes the state words of lost claims from `end` on. Those positions will be claimed again,
     /// and must not look decided already.
     pub(super) fn scrub(&self, end: Position) {
@@ -69,7 +92,10 @@ impl<M: Memory> Ring<M> {
             offset += match position {
                 Some(position) if self.probe(position, &mut frame) == Probe::Frame => {
                     visit(Sight::Frame(position, &frame));
-                    span(frame.shape())
+                    // A later frame may begin in the last line, if this one ends within a word.
+                    let whole_words =
+                        (FRAME_HEADER_BYTES + u64::from(frame.shape().body_bytes())) & !7;
+                    whole_words.next_multiple_of(LINE)
                 }
                 Some(position) => {
                     visit(Sight::Remnant { position, offset });

@@ -91,11 +91,11 @@ impl Obstacles {
 }
 
 /// Clears the mark of a slot whose owner is dead, which only holding its lock can prove.
-fn reap<M: Memory>(ring: &Ring<M>, slot: Slot) -> bool {
+pub(super) fn reap<M: Memory>(ring: &Ring<M>, slot: Slot) -> bool {
     // The owner's slot must stay free for the next server to lock.
     let dead = slot != Slot::OWNER && ring.memory.try_lock(slot.mark_position()).unwrap_or(false);
     if dead {
-        ring.clear_mark(slot);
+        ring.abandon_mark(slot);
         ring.memory.unlock(slot.mark_position());
     }
     dead
