@@ -31,6 +31,8 @@ mod seek;
 mod stored;
 mod summary;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod way;
 
 pub(crate) use append::{Appender, Blocked};

@@ -1,0 +1,10 @@
+//! The real protocol code, on memories that reorder, stop at any step, lose power or rot.
+
+mod damage;
+mod kit;
+mod leaps;
+mod machine;
+mod model;
+mod power;
+mod processes;
+mod recovery;
