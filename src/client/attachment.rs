@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Channel;
@@ -18,6 +19,8 @@ pub(super) struct Attachment {
     /// A forked child shares its parent's slot and seat, and must write to neither.
     pub fork_guard: ForkGuard,
     pub channel: Channel,
+    /// Where the channel's ring should be. It is kept so that checking on it allocates nothing.
+    path: PathBuf,
     role: Role,
     description: String,
 }
@@ -38,7 +41,17 @@ impl Attachment {
         let roster = Roster::open(File::from(roster))?;
         let seat = roster.take_seat(role, &description, Seq::default())?;
         let fork_guard = ForkGuard::new().context("cannot guard against fork")?;
-        Ok(Self { ring, roster, seat, fork_guard, channel: channel.clone(), role, description })
+        let path = ring_path(&channel.realm.directory, &channel.name);
+        Ok(Self {
+            ring,
+            roster,
+            seat,
+            fork_guard,
+            channel: channel.clone(),
+            path,
+            role,
+            description,
+        })
     }
 
     /// Checks that the mapped file is still the channel's, and returns what takes its place if not.
@@ -66,7 +79,7 @@ impl Attachment {
     /// that. A directory that this process can no longer see, as after `chroot`, proves nothing.
     fn has_name(&self) -> Result<bool> {
         let ours = self.ring.memory.file().metadata().context("cannot examine the ring")?;
-        let named = fs::metadata(ring_path(&self.channel.realm.directory, &self.channel.name));
+        let named = fs::metadata(&self.path);
         let replaced =
             named.is_ok_and(|named| (named.dev(), named.ino()) != (ours.dev(), ours.ino()));
         Ok(ours.nlink() > 0 && !replaced)

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 use ringbus::{Batch, ErrorKind, Event, Selection, Start, Wait};
@@ -28,7 +29,13 @@ fn sending_and_reading_allocate_nothing() {
     };
     // The first laps size the buffers.
     (0..500).for_each(|_| round());
-    let counted = allocation_counter::measure(|| (0..5000).for_each(|_| round()));
+    // Clients check on their ring once a second, and that counts too.
+    let until = Instant::now() + Duration::from_millis(1200);
+    let counted = allocation_counter::measure(|| {
+        while Instant::now() < until {
+            (0..500).for_each(|_| round());
+        }
+    });
     assert_eq!(counted.count_total, 0);
 }
 
