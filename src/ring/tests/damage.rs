@@ -195,7 +195,7 @@ fn malformed_records_under_a_valid_checksum_become_a_damaged_gap() {
     ] {
         let machine = Machine::new(header(CAPACITY, 0));
         let (ring, mut writer) = (machine.serve(), Writer::new(machine.open()));
-        let shape = Shape::from_word(bytes.len() as u64 | 3 << 32).unwrap();
+        let shape = Shape::new(bytes.len() as u32, 3, 0);
         let body = Body { bytes: &bytes, shape, crc: crc32fast::hash(&bytes) };
         writer.appender.append(&writer.ring, body, Time::from_nanos(1)).unwrap();
         let next = writer.send(filling(1, 1)).messages;

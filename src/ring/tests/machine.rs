@@ -255,7 +255,7 @@ impl<M: Memory> Memory for Watched<'_, M> {
     }
 
     fn write(&self, offset: u64, bytes: &[u8]) {
-        let (first, second) = bytes.split_at(bytes.len() / 2);
+        let (first, second) = bytes.split_at(bytes.len() / 16 * 8);
         self.after(Op::Other).write(offset, first);
         self.after(Op::FinishWrite).write(offset + first.len() as u64, second);
     }
@@ -270,6 +270,10 @@ impl<M: Memory> Memory for Watched<'_, M> {
 
     fn unlock(&self, offset: u64) {
         self.after(Op::Other).unlock(offset);
+    }
+
+    fn fence(&self, order: Ordering) {
+        self.inner.fence(order);
     }
 
     /// Gives up at once, so that the count of operations does not depend on a clock.

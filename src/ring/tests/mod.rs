@@ -7,4 +7,5 @@ mod machine;
 mod model;
 mod power;
 mod processes;
+mod races;
 mod recovery;

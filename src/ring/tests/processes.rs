@@ -194,23 +194,10 @@ impl Stage {
         let slots = (0..ring.memory.load(SLOTS_USED, Relaxed)).map(Slot);
         slots.filter(|slot| ring.memory.load(slot.mark_position(), Relaxed) < end(ring).0).count()
     }
-
-    /// Lets a child meet its fate at this step, while others go round three times. Says whether
-    /// it got as far as that step.
-    fn strike(&mut self, signal: Signal, step: u32) -> bool {
-        let mut child = self.publisher(4, signal, Some(step));
-        let struck = child.is_struck();
-        self.read();
-        self.lap(3);
-        if signal == SIGSTOP {
-            child.finish();
-            self.read();
-        }
-        struck
-    }
 }
 
-/// Strikes a publisher before each step of an append that begins at this line of the ring.
+/// Strikes a publisher before each step of an append that begins at this line of the ring, and
+/// has the others go round three times.
 fn at_every_step(line: u64, behind_a_stalled_claim: bool) {
     let mut stage = Stage::new();
     let mut stalled = Writer::new(open(stage.file.path()));
@@ -220,7 +207,11 @@ fn at_every_step(line: u64, behind_a_stalled_claim: bool) {
             let mut struck = true;
             while struck {
                 stage.go_to_line(line);
-                let mut strike = || struck = stage.strike(signal, outcomes.len() as u32);
+                let mut child = None;
+                let mut strike = || {
+                    let spawned = stage.publisher(4, signal, Some(outcomes.len() as u32));
+                    struck = child.insert(spawned).is_struck();
+                };
                 if behind_a_stalled_claim {
                     let ring = frozen_in_body(&stalled.ring, strike);
                     let receipt = append(&mut stalled.appender, &ring, filling(2, FENCED), 1);
@@ -228,6 +219,11 @@ fn at_every_step(line: u64, behind_a_stalled_claim: bool) {
                     stage.ledger.record(&receipt.unwrap());
                 } else {
                     strike();
+                }
+                stage.read();
+                stage.lap(3);
+                if signal == SIGSTOP {
+                    child.unwrap().finish();
                 }
                 outcomes.push(stage.settle(4));
                 assert_eq!(stage.marks_below_the_end(), 0);
