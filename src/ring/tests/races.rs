@@ -285,7 +285,10 @@ fn a_frame_that_is_being_overwritten_is_never_taken_for_damaged() {
 fn a_note_that_is_being_rewritten_is_never_taken_for_damaged() {
     explore(Loads::Stale, 2, |mut race| {
         race.publish(&[1, 1, 1], 2);
-        race.ring.last_claim().unwrap();
+        // Loom sees no race in loads that come before all of a publisher's own, so they go second.
+        let ring = race.ring.clone();
+        let reader = spawn(move || ring.last_claim().is_ok());
+        assert!(reader.join().unwrap());
         race.finish();
     });
 }
