@@ -30,7 +30,7 @@ use crate::services::Site;
 
 /// Compares ringbus with its peers. Nothing else should be running.
 #[derive(Parser)]
-#[command(bin_name = "benches/compare/run")]
+#[command(override_usage = "benches/compare/run [--json] [ROW]...")]
 struct Arguments {
     /// Print one JSON object a row instead of a table
     #[arg(long)]

@@ -100,7 +100,7 @@ pub fn progress(setup: Setup, run: &Run) {
         }
     };
     let [before, after] = run.hops_ns.map(time);
-    eprintln!("  {:36}{figures:32}hop {before}, then {after}", setup.to_string());
+    eprintln!("  {:46}{figures:32}hop {before}, then {after}", setup.to_string());
 }
 
 fn rate(messages_per_second: f64) -> String {

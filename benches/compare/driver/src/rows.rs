@@ -6,7 +6,8 @@ use std::time::Duration;
 use workloads::Publication::{Exclusive, Shared};
 use workloads::Sending::{Batched, Single};
 use workloads::{
-    AeronSetup, Pattern, Publication, RingbusSetup, Sending, Setup, Storage, Waiting, Workload,
+    AeronSetup, Pattern, Publication, RingbusSetup, Role, Sending, Setup, Storage, Waiting,
+    Workload,
 };
 
 use crate::score::Metric;
@@ -51,9 +52,15 @@ const SMALL: &[Setup] = &[ringbus(4, Storage::Memory, Single, 1)];
 const DEFAULT_BATCHED: &[Setup] = &[ringbus(256, Storage::Disk, Batched, 1)];
 const DEFAULT_SINGLE: &[Setup] = &[ringbus(256, Storage::Disk, Single, 1)];
 
-const AERON: &[Setup] =
-    &[aeron(Shared, 4), aeron(Shared, 64), aeron(Exclusive, 4), aeron(Exclusive, 64)];
-const AERON_SHARED: &[Setup] = &[aeron(Shared, 4), aeron(Shared, 64)];
+const AERON: &[Setup] = &[
+    aeron(Shared, 4, Role::Publisher),
+    aeron(Shared, 4, Role::Reader),
+    aeron(Shared, 64, Role::Reader),
+    aeron(Exclusive, 4, Role::Publisher),
+    aeron(Exclusive, 4, Role::Reader),
+    aeron(Exclusive, 64, Role::Reader),
+];
+const AERON_SHARED: &[Setup] = AERON.split_at(3).0;
 const ICEORYX2: &[Setup] = &[Setup::Iceoryx2];
 
 const fn versus(
@@ -112,6 +119,6 @@ const fn ringbus(ring_mib: usize, storage: Storage, sending: Sending, type_count
     Setup::Ringbus(RingbusSetup { ring_mib, storage, sending, type_count })
 }
 
-const fn aeron(publication: Publication, term_mib: usize) -> Setup {
-    Setup::Aeron(AeronSetup { publication, term_mib })
+const fn aeron(publication: Publication, term_mib: usize, driver_beside: Role) -> Setup {
+    Setup::Aeron(AeronSetup { publication, term_mib, driver_beside })
 }

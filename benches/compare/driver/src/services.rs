@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
-use workloads::{AeronSetup, RingbusSetup, Setup, Storage};
+use workloads::{AeronSetup, RingbusSetup, Role, Setup, Storage};
 
 use crate::machine::Cores;
 use crate::process::{Process, pinned, wait_until};
@@ -42,12 +42,11 @@ impl Services {
 }
 
 fn aeron(site: &Site, setup: AeronSetup) -> Result<Services> {
-    // The driver moves the publisher's limit, and has to share a core with one side. These are the
-    // fastest placements found: a small term needs the limit moved often, a large one does not.
-    let (core, idle_strategy, idle_arguments) = if setup.term_mib <= 4 {
-        (site.cores.publisher, "backoff", None)
-    } else {
-        (site.cores.reader, "sleep-ns", Some("1us"))
+    // The publisher stalls until the driver moves its limit. The default back-off parks for up to a
+    // millisecond, far longer than a small term lasts, so the parks are kept short.
+    let (core, idle_strategy, idle_arguments) = match setup.driver_beside {
+        Role::Publisher => (site.cores.publisher, "backoff", "10-20-1us-10us"),
+        Role::Reader => (site.cores.reader, "sleep-ns", "1us"),
     };
     let dir = TempDir::new_in(&site.memory_dir)?;
     let aeron_dir = dir.path().join("aeron");
@@ -56,7 +55,7 @@ fn aeron(site: &Site, setup: AeronSetup) -> Result<Services> {
             .env("AERON_DIR", &aeron_dir)
             .env("AERON_THREADING_MODE", "SHARED")
             .env("AERON_SHARED_IDLE_STRATEGY", idle_strategy)
-            .envs(idle_arguments.map(|value| ("AERON_SHARED_IDLE_STRATEGY_INIT_ARGS", value)))
+            .env("AERON_SHARED_IDLE_STRATEGY_INIT_ARGS", idle_arguments)
             .env("AERON_IPC_TERM_BUFFER_LENGTH", format!("{}m", setup.term_mib))
             .env("AERON_IPC_MTU_LENGTH", "8192")
             .env("AERON_TERM_BUFFER_SPARSE_FILE", "false"),

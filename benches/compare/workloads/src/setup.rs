@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Role;
+
 /// One contestant in one configuration.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Setup {
@@ -16,6 +18,8 @@ pub enum Setup {
 pub struct AeronSetup {
     pub publication: Publication,
     pub term_mib: usize,
+    /// With two cores, the media driver has to share one with this side.
+    pub driver_beside: Role,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,7 +60,11 @@ impl fmt::Display for Setup {
                     Publication::Shared => "shared",
                     Publication::Exclusive => "exclusive",
                 };
-                write!(f, "Aeron {} MiB {publication}", aeron.term_mib)
+                write!(f, "Aeron {} MiB {publication}", aeron.term_mib)?;
+                if aeron.driver_beside == Role::Publisher {
+                    write!(f, ", driver by publisher")?;
+                }
+                Ok(())
             }
             Self::Iceoryx2 => write!(f, "iceoryx2"),
             Self::Ringbus(ringbus) => {
