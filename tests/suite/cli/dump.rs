@@ -90,6 +90,28 @@ fn a_damaged_frame_is_a_gap_and_the_rest_is_printed() {
 }
 
 #[test]
+fn verify_notices_that_the_oldest_frames_of_a_full_ring_are_wiped() {
+    // A stopped ring shows a few wiped frames; a copy of a running one, only a longer stretch.
+    for (is_running, wiped_bytes) in [(false, 256), (true, 20_000)] {
+        let mut site = Site::start("64KiB");
+        let mut publisher = site.publisher();
+        for _ in 0..1100 {
+            publisher.send("t", b"one line").unwrap();
+        }
+        if !is_running {
+            site.stop(Signal::SIGTERM);
+        }
+        fs::copy(site.ring_path(), site.path("copy")).unwrap();
+        let frames = run(&site, &["dump", "copy", "--frames", "--format=jsonl"]).ok().json();
+        let oldest = frames[0]["offset"].as_u64().unwrap() as usize;
+        let mut bytes = fs::read(site.path("copy")).unwrap();
+        bytes[oldest..][..wiped_bytes].fill(0);
+        fs::write(site.path("copy"), bytes).unwrap();
+        run(&site, &["dump", "copy", "--verify"]).ends(3, "the oldest frames are damaged");
+    }
+}
+
+#[test]
 fn a_cut_file_gives_what_is_left_and_says_so() {
     let mut site = site();
     spoil(&mut site, |bytes, second| bytes.truncate(second + 10));
