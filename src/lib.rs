@@ -43,7 +43,7 @@ pub use client::{BookmarkFile, Channel, Publisher, Reader, Realm, RingFile, Wait
 pub use error::{Error, ErrorKind, Result};
 pub use message::{
     Batch, Bookmark, Event, Gap, GapReason, MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES,
-    Message, RingId, Selection, Seq, Start, Time, check_type,
+    Message, Metadata, Properties, RingId, Selection, Seq, Start, Time, Value, check_type,
 };
 pub use ring::{ClientInfo, FrameInfo, RingSummary, Role, check_size};
 pub use wire::{ChannelStatus, MAIN_CHANNEL, ServerInfo, TypeSummary};

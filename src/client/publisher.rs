@@ -52,7 +52,7 @@ impl Publisher {
     #[inline]
     pub fn send(&mut self, type_name: &str, payload: &[u8]) -> Result<Bookmark> {
         self.single.clear();
-        self.single.push_any(type_name, payload)?;
+        self.single.push_any(type_name, payload, &[])?;
         self.sink.store(self.single.body())
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bookmark, Seq, Time};
+use super::{Bookmark, Properties, Seq, Time};
 
 /// The outcome of one read.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +23,7 @@ pub enum Event<'a> {
 pub struct Message<'a> {
     pub(crate) bookmark: Bookmark,
     pub(crate) type_name: &'a str,
+    pub(crate) metadata: &'a [u8],
     pub(crate) payload: &'a [u8],
 }
 
@@ -49,6 +50,12 @@ impl<'a> Message<'a> {
     #[inline]
     pub fn payload(&self) -> &'a [u8] {
         self.payload
+    }
+
+    /// Its typed properties.
+    #[inline]
+    pub fn properties(&self) -> Properties<'a> {
+        Properties(self.metadata)
     }
 
     /// The place just after it.

@@ -95,6 +95,10 @@ impl Frame {
         self.first + u64::from(self.shape.count())
     }
 
+    pub fn trailer(&self) -> &[u8] {
+        self.buffer.get(self.records().len()..self.shape.body_bytes() as usize).unwrap_or_default()
+    }
+
     /// The body without its trailer.
     #[inline]
     pub fn records(&self) -> &[u8] {

@@ -5,12 +5,17 @@
 
 mod batch;
 mod bookmark;
+mod encoder;
+mod entries;
 mod event;
 mod frame;
 mod ids;
+mod metadata;
+mod properties;
 mod record;
 mod selection;
 mod short;
+mod stamp;
 mod start;
 mod time;
 mod unpack;
@@ -20,11 +25,16 @@ pub use batch::Batch;
 pub use bookmark::Bookmark;
 pub use event::{Event, Gap, GapReason, Message};
 pub use ids::{RingId, Seq};
+pub use metadata::Metadata;
+pub use properties::{Properties, Value};
 pub use record::{MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, check_type};
 pub use selection::Selection;
 pub use start::Start;
 pub use time::Time;
 
+pub(crate) use encoder::{Encoder, Space};
+pub(crate) use record::Record;
+pub(crate) use stamp::Stamp;
 pub(crate) use frame::{Body, Frame, Shape};
 pub(crate) use unpack::Unpacker;
 

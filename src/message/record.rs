@@ -28,31 +28,35 @@ const _: () = assert!(MAX_BATCH_BYTES / HEAD_BYTES < 1 << 24, "a frame counts in
 /// Checks that a type is 1 to 255 bytes long and has no control characters.
 #[inline]
 pub fn check_type(type_name: &str) -> Result<()> {
-    let printable_ascii =
-        type_name.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
-    if printable_ascii && (1..=MAX_TYPE_BYTES).contains(&type_name.len()) {
-        return Ok(());
-    }
-    check_unusual_type(type_name)
+    check_name("type", type_name)
 }
 
-fn check_unusual_type(type_name: &str) -> Result<()> {
-    match type_name.len() {
-        0 => Err(error!(InvalidInput, "invalid type: it is empty")),
-        length if length > MAX_TYPE_BYTES => Err(error!(
-            InvalidInput,
-            "invalid type: it is {length} bytes long, and the limit is {MAX_TYPE_BYTES}"
-        )),
-        _ if type_name.contains(char::is_control) => {
-            Err(error!(InvalidInput, "invalid type {type_name:?}: it has a control character"))
+#[inline]
+pub(super) fn check_name(what: &str, name: &str) -> Result<()> {
+    let printable_ascii = name.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if printable_ascii && (1..=MAX_TYPE_BYTES).contains(&name.len()) {
+        return Ok(());
+    }
+    check_unusual_name(what, name)
+}
+
+fn check_unusual_name(what: &str, name: &str) -> Result<()> {
+    match name.len() {
+        0 => Err(error!(InvalidInput, "invalid {what}: it is empty")),
+        length if length > MAX_TYPE_BYTES => {
+            Err(error!(InvalidInput, "invalid {what}: it is {length} bytes long, and the limit is {MAX_TYPE_BYTES}"))
+        }
+        _ if name.contains(char::is_control) => {
+            Err(error!(InvalidInput, "invalid {what} {name:?}: it has a control character"))
         }
         _ => Ok(()),
     }
 }
 
 /// A decoded record.
-pub(super) struct Record<'a> {
+pub(crate) struct Record<'a> {
     pub type_name: Option<&'a [u8]>,
+    pub metadata: &'a [u8],
     pub payload: &'a [u8],
 }
 
@@ -63,6 +67,19 @@ impl<'a> Record<'a> {
         bytes.first_chunk().is_some_and(|head| u32::from_le_bytes(*head) & HAS_TYPE != 0)
     }
 
+    /// Each record with its type, up to the first that is malformed.
+    pub fn all(mut bytes: &'a [u8]) -> impl Iterator<Item = (&'a str, Self)> {
+        let mut type_name = None;
+        std::iter::from_fn(move || {
+            let record;
+            (record, bytes) = Self::split(bytes)?;
+            if let Some(name) = record.type_name {
+                type_name = str::from_utf8(name).ok();
+            }
+            Some((type_name?, record))
+        })
+    }
+
     /// Splits the first record from the rest, unless it runs past the end.
     #[inline(always)]
     pub fn split(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
@@ -70,9 +87,9 @@ impl<'a> Record<'a> {
         let head = u32::from_le_bytes(*head);
         if head < HAS_METADATA {
             let (payload, rest) = rest.split_at_checked(head as usize)?;
-            return Some((Self { type_name: None, payload }, rest));
+            return Some((Self { type_name: None, metadata: &[], payload }, rest));
         }
-        let mut type_name = None;
+        let (mut type_name, mut metadata) = (None, &[][..]);
         if head & HAS_TYPE != 0 {
             let (&length, after) = rest.split_first()?;
             let (name, after) = after.split_at_checked(length.into())?;
@@ -80,9 +97,9 @@ impl<'a> Record<'a> {
         }
         if head & HAS_METADATA != 0 {
             let (length, after) = rest.split_first_chunk()?;
-            (_, rest) = after.split_at_checked(u16::from_le_bytes(*length).into())?;
+            (metadata, rest) = after.split_at_checked(u16::from_le_bytes(*length).into())?;
         }
         let (payload, rest) = rest.split_at_checked((head & (HAS_METADATA - 1)) as usize)?;
-        Some((Self { type_name, payload }, rest))
+        Some((Self { type_name, metadata, payload }, rest))
     }
 }

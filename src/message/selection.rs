@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use regex::{Regex, RegexBuilder};
+use regex::{Regex, RegexBuilder, RegexSet};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, error};
@@ -28,6 +28,8 @@ const MAX_COMPILED_BYTES: usize = 32 << 20;
 pub struct Selection {
     matching: Option<Regex>,
     rejecting: Option<Regex>,
+    /// The types that the reader has the right to see. The server sets it, and it does not travel.
+    within: Option<RegexSet>,
 }
 
 impl Selection {
@@ -46,10 +48,15 @@ impl Selection {
         Ok(Self { rejecting: Some(compile(pattern)?), ..self })
     }
 
+    /// Leaves out the types that match none of `allowed`, if that is given.
+    pub(crate) fn within(self, allowed: Option<RegexSet>) -> Self {
+        Self { within: allowed, ..self }
+    }
+
     /// Whether the patterns let this type through.
     pub fn selects_type(&self, type_name: &str) -> bool {
         let found = |pattern: &Regex| pattern.is_match(type_name);
-        self.matching.as_ref().is_none_or(found) && !self.rejecting.as_ref().is_some_and(found)
+        self.matching.as_ref().is_none_or(found) && !self.rejecting.as_ref().is_some_and(found) && self.within.as_ref().is_none_or(|allowed| allowed.is_match(type_name))
     }
 }
 
@@ -103,6 +110,7 @@ impl TryFrom<Source> for Selection {
         Ok(Self {
             matching: source.matching.as_deref().map(compile).transpose()?,
             rejecting: source.rejecting.as_deref().map(compile).transpose()?,
+within: None,
         })
     }
 }

@@ -3,6 +3,8 @@
 //! At a few nanoseconds a message, those calls are most of the cost. Two pieces of a fixed size,
 //! one from each end, cover any length from that size to twice that size.
 
+use super::Space;
+
 #[inline(always)]
 pub fn same(a: &[u8], b: &[u8]) -> bool {
     #[inline(always)]
@@ -19,22 +21,21 @@ pub fn same(a: &[u8], b: &[u8]) -> bool {
     }
 }
 
-/// The two must be equally long.
 #[inline(always)]
-pub fn copy(to: &mut [u8], from: &[u8]) {
+pub fn copy<S: Space + ?Sized>(to: &mut S, at: usize, from: &[u8]) {
     #[inline(always)]
-    fn ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+    fn ends<const N: usize, S: Space + ?Sized>(to: &mut S, at: usize, from: &[u8]) {
         let last = from.len() - N;
-        to[..N].copy_from_slice(&from[..N]);
-        to[last..last + N].copy_from_slice(&from[last..]);
+        to.put(at, &from[..N]);
+        to.put(at + last, &from[last..last + N]);
     }
 
     match from.len() {
-        16..=32 => ends::<16>(to, from),
-        33..=64 => ends::<32>(to, from),
-        8..16 => ends::<8>(to, from),
-        4..8 => ends::<4>(to, from),
-        _ => to.copy_from_slice(from),
+        16..=32 => ends::<16, S>(to, at, from),
+        33..=64 => ends::<32, S>(to, at, from),
+        8..16 => ends::<8, S>(to, at, from),
+        4..8 => ends::<4, S>(to, at, from),
+        _ => to.put(at, from),
     }
 }
 
@@ -45,7 +46,7 @@ mod tests {
         for length in 0..=70 {
             let original: Vec<u8> = (1..=length).collect();
             let mut copy = vec![0; original.len()];
-            super::copy(&mut copy, &original);
+            super::copy(&mut copy[..], 0, &original);
             assert_eq!(copy, original);
             assert!(super::same(&copy, &original));
             for index in 0..copy.len() {

@@ -16,7 +16,8 @@ pub(crate) struct Unpacker {
     /// The place after the frame's last message.
     end: Bookmark,
     place: Place,
-    /// The length of the last payload looked at, which ends where the next record begins.
+    /// The lengths of the last metadata and payload looked at, which end where the next record begins.
+    metadata_bytes: usize,
     payload_bytes: usize,
     verdicts: Verdicts,
 }
@@ -33,16 +34,16 @@ struct Place {
 }
 
 impl Place {
-    /// Moves over the first record of `rest` and returns its payload, unless it is malformed.
+    /// Moves over the first record of `rest` and returns it, unless it is malformed.
     #[inline(always)]
-    fn step<'a>(&mut self, rest: &mut &'a [u8], verdicts: &mut Verdicts) -> Option<&'a [u8]> {
+    fn step<'a>(&mut self, rest: &mut &'a [u8], verdicts: &mut Verdicts) -> Option<Record<'a>> {
         let left = self.left.checked_sub(1)?;
         let (record, after) = Record::split(rest)?;
         if let Some(name) = record.type_name {
             self.verdict = verdicts.look_up(name, self.verdict)?;
         }
         (self.offset, self.left, *rest) = (self.offset + (rest.len() - after.len()), left, after);
-        Some(record.payload)
+        Some(record)
     }
 
     #[inline(always)]
@@ -62,7 +63,7 @@ impl Unpacker {
             frame: Frame::default(),
             end: bookmark,
             place: Place::default(),
-            payload_bytes: 0,
+            metadata_bytes: 0, payload_bytes: 0,
             verdicts: Verdicts::new(selection),
         }
     }
@@ -79,6 +80,13 @@ impl Unpacker {
     /// Moves the bookmark over messages that came in no frame.
     pub fn pass_to(&mut self, bookmark: Bookmark) {
         (self.end, self.place.left) = (bookmark, 0);
+    }
+
+    /// Gives back the memory of a frame that is used up.
+    pub fn shrink(&mut self) {
+        if self.place.left == 0 {
+            self.frame = Frame::default();
+        }
     }
 
     pub fn pass_gap(&mut self, gap: Gap) {
@@ -116,7 +124,7 @@ impl Unpacker {
     #[inline(always)]
     pub fn advance(&mut self) -> bool {
         while self.advance_to_any() {
-            if self.place.verdict.selected {
+            if self.verdicts.selects(self.place.verdict, || self.message().metadata) {
                 return true;
             }
         }
@@ -127,8 +135,9 @@ impl Unpacker {
     #[inline(always)]
     pub fn advance_to_any(&mut self) -> bool {
         let mut rest = self.place.rest_of(&self.frame);
-        let payload = self.place.step(&mut rest, &mut self.verdicts);
-        payload.inspect(|payload| self.payload_bytes = payload.len()).is_some()
+        let Some(record) = self.place.step(&mut rest, &mut self.verdicts) else { return false };
+        (self.metadata_bytes, self.payload_bytes) = (record.metadata.len(), record.payload.len());
+        true
     }
 
     /// The message that [`Self::advance`] moved to.
@@ -138,6 +147,7 @@ impl Unpacker {
         Message {
             bookmark: self.bookmark(),
             type_name: self.verdicts.name(self.place.verdict),
+            metadata: self.frame.records().get(payload.start - self.metadata_bytes..payload.start).unwrap_or_default(),
             payload: self.frame.records().get(payload).unwrap_or_default(),
         }
     }
@@ -153,11 +163,11 @@ impl Unpacker {
         let (mut place, mut rest) = (self.place, self.place.rest_of(&self.frame));
         loop {
             let event = match place.step(&mut rest, &mut self.verdicts) {
-                Some(_) if !place.verdict.selected => continue,
-                Some(payload) => Event::Message(Message {
+                Some(record) if !self.verdicts.selects(place.verdict, || record.metadata) => continue,
+                Some(Record { metadata, payload, .. }) => Event::Message(Message {
                     bookmark: place.bookmark(self.end),
                     type_name: self.verdicts.name(place.verdict),
-                    payload,
+                    metadata, payload,
                 }),
                 None => {
                     self.place = place;

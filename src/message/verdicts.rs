@@ -17,7 +17,7 @@ const MAX_NAME_BYTES: usize = 2 << 20;
 pub(super) struct Verdict {
     start: u32,
     length: u8,
-    pub selected: bool,
+    selected: bool,
 }
 
 impl Verdict {
@@ -55,6 +55,12 @@ impl Verdicts {
     #[inline]
     pub fn name(&self, verdict: Verdict) -> &str {
         self.names.get(verdict.range()).unwrap_or_default()
+    }
+
+    /// Whether a message of this type is selected. Its metadata is looked at only for a filter.
+    #[inline(always)]
+    pub fn selects<'a>(&self, verdict: Verdict, _metadata: impl FnOnce() -> &'a [u8]) -> bool {
+        verdict.selected
     }
 
     /// The verdict on a type, tried first against the `last` one; `None` if it is no valid type.

@@ -1,0 +1,135 @@
+//! Writes records one after another, into whatever space its owner has.
+//!
+//! A record that is refused, or does not fit, leaves the encoder as it was.
+
+use super::record::{HAS_METADATA, HAS_TYPE, HEAD_BYTES};
+use super::{MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, check_type, short};
+use crate::error::{Error, Result, error};
+
+/// Payloads up to this length have a path of their own, with a single check for room.
+const SHORT_PAYLOAD_BYTES: usize = 64;
+const NO_REPEAT: usize = usize::MAX;
+
+/// Bytes to write records into.
+pub(crate) trait Space {
+    fn len(&self) -> usize;
+    fn put(&mut self, at: usize, bytes: &[u8]);
+}
+
+impl Space for [u8] {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn put(&mut self, at: usize, bytes: &[u8]) {
+        self[at..at + bytes.len()].copy_from_slice(bytes);
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Encoder {
+    /// How many bytes and records it has written.
+    pub used: usize,
+    pub count: u32,
+    /// The last type that it wrote, even before a restart. It has been checked.
+    last_type: [u8; MAX_TYPE_BYTES],
+    last_type_bytes: usize,
+    /// That type's length, if the next record may leave it out; else `NO_REPEAT`.
+    repeat_bytes: usize,
+}
+
+/// A record that has been checked and measured.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Plan<'a> {
+    /// Empty if it is left out.
+    name: &'a [u8],
+    metadata: &'a [u8],
+    payload_bytes: usize,
+    /// Where it will end.
+    pub end: usize,
+}
+
+impl Encoder {
+    pub fn new() -> Self {
+        Self { used: 0, count: 0, last_type: [0; MAX_TYPE_BYTES], last_type_bytes: NO_REPEAT, repeat_bytes: NO_REPEAT }
+    }
+
+    /// Goes on as if after this many bytes and records, of which it knows nothing.
+    #[inline]
+    pub fn restart(&mut self, used: usize, count: u32) {
+        (self.used, self.count, self.repeat_bytes) = (used, count, NO_REPEAT);
+    }
+
+    /// Writes a record that is short and of the same type as the last. Says whether it did.
+    #[inline(always)]
+    pub fn push_short(&mut self, space: &mut (impl Space + ?Sized), type_name: &str, payload: &[u8]) -> bool {
+        // The mask changes nothing, but shows the compiler that the sums below cannot overflow.
+        let at = self.used & u32::MAX as usize;
+        let applies = payload.len() <= SHORT_PAYLOAD_BYTES
+            && type_name.len() == self.repeat_bytes
+            && at + HEAD_BYTES + SHORT_PAYLOAD_BYTES <= space.len()
+            && self.is_last_type(type_name);
+        if applies {
+            space.put(at, &(payload.len() as u32).to_le_bytes());
+            short::copy(space, at + HEAD_BYTES, payload);
+            (self.used, self.count) = (at + HEAD_BYTES + payload.len(), self.count + 1);
+        }
+        applies
+    }
+
+    #[inline(always)]
+    pub fn plan<'a>(&self, type_name: &'a str, metadata: &'a [u8], payload_bytes: usize) -> Result<Plan<'a>> {
+        if payload_bytes > MAX_PAYLOAD_BYTES {
+            return Err(payload_too_large(payload_bytes));
+        }
+        let is_known = type_name.len() == self.last_type_bytes && self.is_last_type(type_name);
+        if !is_known {
+            check_type(type_name)?;
+        }
+        let name = if is_known && self.repeat_bytes != NO_REPEAT { &[] } else { type_name.as_bytes() };
+        let field = |length_bytes, bytes: &[u8]| if bytes.is_empty() { 0 } else { length_bytes + bytes.len() };
+        let end = self.used + HEAD_BYTES + field(1, name) + field(2, metadata) + payload_bytes;
+        Ok(Plan { name, metadata, payload_bytes, end })
+    }
+
+    /// Writes all of a record but its payload, and returns where that goes. The plan must fit.
+    #[inline(always)]
+    pub fn begin(&mut self, space: &mut (impl Space + ?Sized), plan: Plan<'_>) -> usize {
+        let Plan { name, metadata, payload_bytes, end } = plan;
+        let (mut head, mut at) = (payload_bytes as u32, self.used + HEAD_BYTES);
+        if !name.is_empty() {
+            space.put(at, &[name.len() as u8]);
+            short::copy(space, at + 1, name);
+            short::copy(&mut self.last_type[..], 0, name);
+            (self.last_type_bytes, self.repeat_bytes) = (name.len(), name.len());
+            (head, at) = (head | HAS_TYPE, at + 1 + name.len());
+        }
+        if !metadata.is_empty() {
+            space.put(at, &(metadata.len() as u16).to_le_bytes());
+            space.put(at + 2, metadata);
+            head |= HAS_METADATA;
+        }
+        space.put(self.used, &head.to_le_bytes());
+        (self.used, self.count) = (end, self.count + 1);
+        end - payload_bytes
+    }
+
+    /// Writes a whole record. The plan must fit.
+    #[inline(always)]
+    pub fn push(&mut self, space: &mut (impl Space + ?Sized), plan: Plan<'_>, payload: &[u8]) {
+        let at = self.begin(space, plan);
+        short::copy(space, at, payload);
+    }
+
+    #[inline(always)]
+    fn is_last_type(&self, type_name: &str) -> bool {
+        self.last_type.get(..type_name.len()).is_some_and(|last| short::same(last, type_name.as_bytes()))
+    }
+}
+
+#[cold]
+fn payload_too_large(length: usize) -> Error {
+    error!(TooLarge, "message too large: its payload is {length} bytes, and the limit is {MAX_PAYLOAD_BYTES} (1 MiB)")
+}

@@ -1,0 +1,76 @@
+//! Builds what a message carries beside its type and payload.
+
+use super::properties::{self, Properties, Value};
+use super::record::check_name;
+use super::entries;
+use crate::error::{Result, error};
+
+/// The most properties of one message.
+pub const MAX_PROPERTIES: usize = 256;
+/// The most that a publisher may fill. The rest of a record's 64 KiB is for the server.
+pub const MAX_METADATA_BYTES: usize = 60 << 10;
+
+/// A message's typed properties, encoded once and ready to go with any number of messages.
+///
+/// There may be 256 of them, in 60 KiB. Reuse it with [`Metadata::clear`], and setting them
+/// allocates nothing.
+///
+/// ```
+/// use ringbus::{Metadata, Value};
+///
+/// let mut metadata = Metadata::new();
+/// metadata.set("DESTINATION", "eur")?.set("mag", 4.6)?;
+/// assert_eq!(metadata.properties().get("mag"), Some(Value::Float(4.6)));
+/// # Ok::<(), ringbus::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Metadata(pub(crate) Vec<u8>);
+
+impl Metadata {
+    /// With nothing in it.
+    pub const fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    /// Sets a property, in place of any of that name. A name follows the rules for a type.
+    pub fn set<'a>(&mut self, name: &str, value: impl Into<Value<'a>>) -> Result<&mut Self> {
+        let value = value.into();
+        check_name("property name", name)?;
+        if matches!(value, Value::Float(number) if !number.is_finite()) {
+            return Err(error!(InvalidInput, "invalid property {name:?}: its number is not finite"));
+        }
+        let is_it = |tag, content: &[u8]| properties::split(tag, content).is_some_and(|(found, _)| found == name.as_bytes());
+        let others = entries::iter(&self.0).filter(|(tag, content)| !is_it(*tag, content));
+        let (count, bytes) = others.fold((0, 0), |(count, bytes), (tag, content)| {
+            (count + usize::from(properties::split(tag, content).is_some()), bytes + entries::HEAD_BYTES + content.len())
+        });
+        if count == MAX_PROPERTIES {
+            return Err(error!(TooLarge, "too many properties: the limit is {MAX_PROPERTIES}"));
+        }
+        value.encode(|tag, value| {
+            check_size(bytes + entries::HEAD_BYTES + 1 + name.len() + value.len())?;
+            if bytes < self.0.len() {
+                entries::remove(&mut self.0, is_it);
+            }
+            entries::put(&mut self.0, tag, &[&[name.len() as u8], name.as_bytes(), value]);
+            Ok(self)
+        })
+    }
+
+    /// The properties that are set.
+    pub fn properties(&self) -> Properties<'_> {
+        Properties(&self.0)
+    }
+
+    /// Empties it, and keeps its memory.
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
+fn check_size(bytes: usize) -> Result<()> {
+    if bytes > MAX_METADATA_BYTES {
+        return Err(error!(TooLarge, "properties too large: they would take {bytes} bytes, and the limit is {MAX_METADATA_BYTES}"));
+    }
+    Ok(())
+}
