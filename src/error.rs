@@ -4,6 +4,7 @@
 
 use std::fmt::Display;
 use std::io;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,8 @@ pub struct Error(Box<Detail>);
 struct Detail {
     kind: ErrorKind,
     message: String,
+    #[serde(skip)]
+    unconfirmed: Option<RangeInclusive<u64>>,
 }
 
 /// The class of an [`Error`].
@@ -52,8 +55,10 @@ pub enum ErrorKind {
     NoSpace,
     /// A count, such as that of publishers, is at its limit.
     LimitReached,
-    /// The timeout ran out. Nothing was stored.
+    /// The timeout ran out. The message of this call was not stored.
     TimedOut,
+    /// The message was sent to a server, and it cannot be known whether it was stored.
+    OutcomeUnknown,
     /// The disk refused a sync. The message is readable, but may not survive a power cut.
     SyncFailed,
     /// The handle was made before a `fork`. The child must make its own.
@@ -69,12 +74,31 @@ impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Detail { kind, message }))
+        Self(Box::new(Detail { kind, message, unconfirmed: None }))
     }
 
     /// The class of this error.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// The tickets of the messages that a [`BackgroundPublisher`](crate::BackgroundPublisher) has
+    /// queued and not had confirmed. All earlier ones are stored.
+    pub fn unconfirmed(&self) -> Option<RangeInclusive<u64>> {
+        self.0.unconfirmed.clone()
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub(crate) fn with_unconfirmed(mut self, tickets: RangeInclusive<u64>) -> Self {
+        if !tickets.is_empty() {
+            self.0.message +=
+                &format!("; messages {} to {} are unconfirmed", tickets.start(), tickets.end());
+            self.0.unconfirmed = Some(tickets);
+        }
+        self
     }
 
     /// The same error, with its subject (a path or a channel) in front.

@@ -26,7 +26,7 @@
 //! # Features
 //!
 //! With `default-features = false` this is the client alone, with no async runtime. The feature
-//! `server` adds the module of that name, and `cli`, the default, adds the `ringbus` program.
+//! `tls` adds TLS to it, `server` adds the module of that name too, and `cli`, the default, adds the `ringbus` program.
 
 // The owner's side of the ring is written beside the clients' side, and only the server calls it.
 #![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports))]
@@ -39,11 +39,14 @@ mod ring;
 pub mod server;
 mod wire;
 
-pub use client::{BookmarkFile, Channel, Publisher, Reader, Realm, RingFile, Wait, connect};
+pub use client::{
+    BackgroundPublisher, Backlog, BookmarkFile, Channel, Connector, Publisher, Reader, ReaderGroup,
+    Realm, RingFile, Wait, connect,
+};
 pub use error::{Error, ErrorKind, Result};
 pub use message::{
     Batch, Bookmark, Event, Gap, GapReason, MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES,
     Message, Metadata, Properties, RingId, Selection, Seq, Start, Time, Value, check_type,
 };
 pub use ring::{ClientInfo, FrameInfo, RingSummary, Role, check_size};
-pub use wire::{ChannelStatus, MAIN_CHANNEL, ServerInfo, TypeSummary};
+pub use wire::{ChannelStatus, MAIN_CHANNEL, ServerInfo, Token, TypeSummary};

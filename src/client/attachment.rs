@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Channel;
+use super::address::Address;
 use crate::error::{Context, Error, ErrorKind, Result, error};
 use crate::message::Seq;
 use crate::ring::{Access, ForkGuard, Ring, Role, Roster, Seat, Status};
@@ -14,7 +15,7 @@ use crate::wire::{Request, ring_path};
 #[derive(Debug)]
 pub(super) struct Attachment {
     pub ring: Arc<Ring>,
-    pub roster: Roster,
+    pub roster: Arc<Roster>,
     pub seat: Seat,
     /// A forked child shares its parent's slot and seat, and must write to neither.
     pub fork_guard: ForkGuard,
@@ -26,11 +27,15 @@ pub(super) struct Attachment {
 }
 
 impl Attachment {
-    pub fn new(channel: &Channel, role: Role, description: String) -> Result<Self> {
+    /// Asks the server for the files. There are none for a client that must go through it.
+    pub fn request(channel: &Channel, role: Role, description: String) -> Result<Option<Self>> {
+        let Address::Local(directory) = &channel.realm.0.address else { return Ok(None) };
         let mut connection =
             channel.realm.open(&Request::Attach { channel: channel.name.clone(), role })?;
-        connection.reply::<()>()?;
-        let Ok([ring, roster]) = <[_; 2]>::try_from(connection.descriptors) else {
+        if !connection.reply::<bool>()? {
+            return Ok(None);
+        }
+        let Ok([ring, roster]) = <[_; 2]>::try_from(connection.take_received()) else {
             return Err(error!(
                 LimitReached,
                 "the ring's descriptors did not arrive; are too many files open?"
@@ -38,11 +43,11 @@ impl Attachment {
         };
         let access = if role == Role::Publisher { Access::Write } else { Access::Read };
         let ring = Arc::new(Ring::open(File::from(ring), access)?);
-        let roster = Roster::open(File::from(roster))?;
+        let roster = Arc::new(Roster::open(File::from(roster))?);
         let seat = roster.take_seat(role, &description, Seq::default())?;
-        let fork_guard = ForkGuard::new().context("cannot guard against fork")?;
-        let path = ring_path(&channel.realm.directory, &channel.name);
-        Ok(Self {
+        let fork_guard = ForkGuard::new()?;
+        let path = ring_path(directory, &channel.name);
+        Ok(Some(Self {
             ring,
             roster,
             seat,
@@ -51,7 +56,7 @@ impl Attachment {
             path,
             role,
             description,
-        })
+        }))
     }
 
     /// Checks that the mapped file is still the channel's, and returns what takes its place if not.
@@ -66,8 +71,11 @@ impl Attachment {
                 Err(self.about(error!(NotFound, "its ring has been deleted or replaced")))
             }
             Status::Sealed | Status::Moved => {
-                match Self::new(&self.channel, self.role, self.description.clone()) {
-                    Ok(next) => Ok((next.ring.status() == Status::Open).then_some(next)),
+                match Self::request(&self.channel, self.role, self.description.clone()) {
+                    Ok(Some(next)) => Ok((next.ring.status() == Status::Open).then_some(next)),
+                    Ok(None) => {
+                        Err(self.about(error!(Denied, "this client may no longer map its ring")))
+                    }
                     Err(error) if error.kind() == ErrorKind::NoServer => Ok(None),
                     Err(error) => Err(error),
                 }

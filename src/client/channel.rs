@@ -1,11 +1,11 @@
 //! One named ring of a realm.
 
-use super::mapped_feed::MappedFeed;
-use super::{Publisher, Reader, Realm};
+use super::feed::Feed;
+use super::{BackgroundPublisher, Backlog, Publisher, Reader, Realm};
 use crate::error::Result;
 use crate::message::{Selection, Start};
 use crate::ring::ClientInfo;
-use crate::wire::{ChannelStatus, Page, Request, TypeSummary};
+use crate::wire::{ChannelStatus, Request, TypeSummary};
 
 /// A named ring. Like a [`Realm`], it holds no connection and is cheap to clone.
 #[derive(Clone, Debug)]
@@ -20,9 +20,14 @@ impl Channel {
         &self.name
     }
 
-    /// A new publisher. Make one for each thread; a channel takes 511.
+    /// A new publisher, whose sends wait for their confirmation. Make one for each thread.
     pub fn publisher(&self) -> Result<Publisher> {
-        Publisher::attach(self)
+        Publisher::open(self)
+    }
+
+    /// A new publisher that queues messages, and sends them from a thread of its own.
+    pub fn background_publisher(&self, backlog: Backlog) -> Result<BackgroundPublisher> {
+        BackgroundPublisher::open(self, backlog)
     }
 
     /// A new reader of the selected messages.
@@ -31,7 +36,7 @@ impl Channel {
     /// [`ForeignBookmark`](crate::ErrorKind::ForeignBookmark) or
     /// [`AheadOfRing`](crate::ErrorKind::AheadOfRing).
     pub fn reader(&self, selection: Selection, start: Start) -> Result<Reader> {
-        let (feed, bookmark) = MappedFeed::attach(self, &selection, start)?;
+        let (feed, bookmark) = Feed::open(self, &selection, start)?;
         Ok(Reader::new(feed, selection, bookmark))
     }
 
@@ -42,7 +47,7 @@ impl Channel {
 
     /// Its publishers, then its readers, each oldest first.
     pub fn clients(&self) -> Result<Vec<ClientInfo>> {
-        self.realm.call(&Request::Clients { channel: self.name.clone() })
+        self.realm.list(&Request::Clients { channel: self.name.clone() })?.collect()
     }
 
     /// A summary of each selected type that it holds, in the order of their names' bytes.
@@ -53,16 +58,7 @@ impl Channel {
         &self,
         selection: Selection,
     ) -> Result<impl Iterator<Item = Result<TypeSummary>> + use<>> {
-        let mut connection =
-            Some(self.realm.open(&Request::Types { channel: self.name.clone(), selection })?);
-        let pages = std::iter::from_fn(move || {
-            let page = connection.as_mut()?.reply::<Page<TypeSummary>>();
-            connection.take_if(|_| !page.as_ref().is_ok_and(|page| !page.last));
-            Some(match page {
-                Ok(page) => page.items.into_iter().map(Ok).collect(),
-                Err(error) => vec![Err(error)],
-            })
-        });
-        Ok(pages.flatten())
+        self.realm
+            .list(&Request::Types { channel: self.name.clone(), selection: (&selection).into() })
     }
 }

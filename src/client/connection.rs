@@ -1,141 +1,145 @@
-//! One request to a server, over a blocking socket.
+//! One request to a server, and the packets that follow it.
+//!
+//! Whatever a new connection might mend is reported as `NoServer`.
 
-use std::fs::File;
-use std::io::{self, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
-use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
-use rustix::net::{
-    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, SocketAddrUnix,
-    SocketFlags, SocketType,
-};
 use serde::de::DeserializeOwned;
 
-use crate::error::{Context, Error, Result, error};
-use crate::wire::{self, PREFACE, Packets, Request, Tag, parse_json, put_json};
+use super::connector::Dialer;
+use super::stream::Stream;
+use crate::error::{Error, Result, error};
+use crate::ring::program_name;
+use crate::wire::{Data, Opening, PREFACE, Packets, Request, Tag, parse_json, put_json};
 
-/// A server that is silent for this long counts as gone.
-const SILENCE: Duration = Duration::from_secs(10);
-const MAX_REPLY_BYTES: usize = 16 << 20;
+const MAX_PACKET_BYTES: usize = 16 << 20;
 
 #[derive(Debug)]
 pub(super) struct Connection {
-    socket: UnixStream,
+    stream: Box<dyn Stream>,
     packets: Packets,
-    /// The descriptors that came with the replies.
-    pub descriptors: Vec<OwnedFd>,
+    silence: Duration,
+    /// When the server last showed life, or was last given something to answer.
+    heard: Instant,
 }
 
 impl Connection {
-    pub fn open(directory: &Path, request: &Request) -> Result<Self> {
-        let socket = dial(directory)?;
-        let mut opening = PREFACE.to_vec();
-        put_json(&mut opening, Tag::Request, request);
-        let mut connection =
-            Self { socket, packets: Packets::new(MAX_REPLY_BYTES), descriptors: Vec::new() };
-        match connection.send(&opening) {
-            Ok(()) => Ok(connection),
-            // A server refuses an oversized request without reading it all, and has said so.
-            Err(Errno::PIPE | Errno::CONNRESET) => {
-                connection.reply::<()>().and(Err(lost(Errno::PIPE)))
-            }
-            Err(cause) => Err(lost(cause)),
-        }
+    pub fn open(dialer: &Dialer, request: &Request) -> Result<Self> {
+        let opening = Opening {
+            token: dialer.token(),
+            program: program_name(),
+            pid: std::process::id(),
+            request,
+        };
+        let mut bytes = PREFACE.to_vec();
+        put_json(&mut bytes, Tag::Request, &opening);
+        let (stream, silence) = (dialer.dial()?, dialer.silence());
+        let mut connection = Self {
+            stream,
+            packets: Packets::new(MAX_PACKET_BYTES),
+            silence,
+            heard: Instant::now(),
+        };
+        connection.send_bytes(&bytes)?;
+        Ok(connection)
     }
 
     /// The next reply, or the server's refusal.
     pub fn reply<T: DeserializeOwned>(&mut self) -> Result<T> {
+        self.expect_answer();
         loop {
-            match self.packets.take()? {
+            match self.packet()? {
                 Some((Tag::Reply, content)) => return parse_json(content),
-                Some((Tag::Refusal, content)) => return Err(parse_json(content)?),
                 Some((tag, _)) => {
                     return Err(error!(Protocol, "the server sent {tag:?} in place of a reply"));
                 }
-                None => self.receive()?,
+                None => drop(self.receive(self.silence)?),
             }
         }
     }
 
-    fn send(&self, mut bytes: &[u8]) -> rustix::io::Result<()> {
-        while !bytes.is_empty() {
-            // The host program may not have set `SIGPIPE` aside.
-            let sent = rustix::io::retry_on_intr(|| {
-                rustix::net::send(&self.socket, bytes, SendFlags::NOSIGNAL)
-            });
-            bytes = &bytes[sent?..];
-        }
-        Ok(())
+    /// The next binary packet, if it has been received.
+    pub fn data(&mut self) -> Result<Option<Data<'_>>> {
+        self.packet()?.map(|(tag, content)| Data::parse(tag, content)).transpose()
     }
 
-    fn receive(&mut self) -> Result<()> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-        let mut ancillary = RecvAncillaryBuffer::new(&mut space);
-        let room = &mut [IoSliceMut::new(self.packets.room())];
-        let received = rustix::io::retry_on_intr(|| {
-            rustix::net::recvmsg(&self.socket, room, &mut ancillary, RecvFlags::CMSG_CLOEXEC)
-        });
-        match received.map_err(lost)?.bytes {
-            0 => return Err(error!(NoServer, "the server closed the connection")),
-            bytes => self.packets.received(bytes),
+    /// Receives more bytes if some come within `patience`, and says whether they did. It fails once
+    /// the server has been silent for too long.
+    pub fn receive(&mut self, patience: Duration) -> Result<bool> {
+        self.stream.socket().patience = patience.min(self.silence_left());
+        match self.stream.read(self.packets.room()) {
+            Ok(0) => Err(error!(NoServer, "the server closed the connection")),
+            Ok(bytes) => {
+                self.packets.received(bytes);
+                self.heard = Instant::now();
+                Ok(true)
+            }
+            Err(cause)
+                if cause.kind() == io::ErrorKind::WouldBlock && !self.silence_left().is_zero() =>
+            {
+                Ok(false)
+            }
+            Err(cause) => Err(self.lost(&cause)),
         }
-        for message in ancillary.drain() {
-            if let RecvAncillaryMessage::ScmRights(descriptors) = message {
-                self.descriptors.extend(descriptors);
+    }
+
+    /// Starts the count of silence afresh, since until now the server had nothing to say.
+    pub fn expect_answer(&mut self) {
+        self.heard = Instant::now();
+    }
+
+    fn silence_left(&self) -> Duration {
+        self.silence.saturating_sub(self.heard.elapsed())
+    }
+
+    pub fn send(&mut self, data: Data<'_>) -> Result<()> {
+        let mut bytes = Vec::new();
+        data.put(&mut bytes);
+        self.send_bytes(&bytes)
+    }
+
+    /// If the server has hung up, this succeeds, and the next read finds what it said last.
+    pub fn send_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        match self.stream.write_all(bytes).and_then(|()| self.stream.flush()) {
+            Err(cause)
+                if !matches!(
+                    cause.kind(),
+                    io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset
+                ) =>
+            {
+                Err(self.lost(&cause))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn descriptor(&mut self) -> &OwnedFd {
+        &self.stream.socket().descriptor
+    }
+
+    /// The descriptors that came with the replies.
+    pub fn take_received(&mut self) -> Vec<OwnedFd> {
+        std::mem::take(&mut self.stream.socket().received)
+    }
+
+    fn packet(&mut self) -> Result<Option<(Tag, &[u8])>> {
+        match self.packets.take() {
+            Ok(Some((Tag::Refusal, content))) => Err(parse_json(content)?),
+            Ok(packet) => Ok(packet),
+            Err(cause) => {
+                Err(error!(Protocol, "the peer is no ringbus server, or it wants TLS: {cause}"))
             }
         }
-        Ok(())
     }
-}
 
-fn dial(directory: &Path) -> Result<UnixStream> {
-    let connect = || -> io::Result<UnixStream> {
-        let opened = rustix::fs::open(
-            directory,
-            OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC,
-            Mode::empty(),
-        )?;
-        let opened = File::from(opened);
-        let address = SocketAddrUnix::new(wire::socket_path(&opened))?;
-        let socket = UnixStream::from(rustix::net::socket_with(
-            AddressFamily::UNIX,
-            SocketType::STREAM,
-            SocketFlags::CLOEXEC,
-            None,
-        )?);
-        socket.set_read_timeout(Some(SILENCE))?;
-        // This also bounds the connecting, which blocks once a frozen server's queue is full.
-        socket.set_write_timeout(Some(SILENCE))?;
-        rustix::io::retry_on_intr(|| rustix::net::connect(&socket, &address))?;
-        Ok(socket)
-    };
-    match connect() {
-        Err(cause)
-            if matches!(
-                cause.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused
-            ) =>
-        {
-            Err(error!(
-                NoServer,
-                "no server is running in {directory:?}; start one with: ringbus serve --dir {directory:?}"
-            ))
+    fn lost(&self, cause: &io::Error) -> Error {
+        match cause.kind() {
+            io::ErrorKind::WouldBlock => {
+                error!(NoServer, "the server did not answer within {:?}", self.silence)
+            }
+            _ => error!(NoServer, "lost the connection to the server: {cause}"),
         }
-        Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Err(lost(cause)),
-        other => other.context(format_args!("cannot reach the server in {directory:?}")),
-    }
-}
-
-fn lost(cause: impl Into<io::Error>) -> Error {
-    match cause.into() {
-        cause if cause.kind() == io::ErrorKind::WouldBlock => {
-            error!(NoServer, "the server did not answer within {SILENCE:?}")
-        }
-        cause => error!(NoServer, "lost the connection to the server: {cause}"),
     }
 }

@@ -1,25 +1,24 @@
 //! Gives a reader its frames straight from a mapped ring, and waits when there are none.
 
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, Timespec, clock_gettime};
 
-use super::Channel;
 use super::attachment::Attachment;
 use super::pacing::Pacing;
+use super::relay::Relay;
 use super::wait::Deadline;
 use crate::error::Result;
 use crate::message::{Bookmark, Frame, Selection, Start};
-use crate::ring::{Follower, Ring, Role, Status, Step};
+use crate::ring::{Follower, Ring, Roster, Status, Step};
 
 /// How long a reader polls before it sleeps, if its last wait was shorter than `BUSY`.
 const SPIN: Duration = Duration::from_micros(20);
 const BUSY: Duration = Duration::from_micros(100);
 const POLLS_PER_CLOCK_READ: u32 = 2000;
-/// A publisher may die between its commit and the bell, so no sleep is longer than this.
-const LONGEST_SLEEP: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
 pub(super) struct MappedFeed {
@@ -31,22 +30,12 @@ pub(super) struct MappedFeed {
     looked: Timespec,
     is_busy: bool,
     pacing: Pacing,
+    /// For waiting in a group.
+    relay: Option<Relay>,
 }
 
 impl MappedFeed {
-    pub fn attach(
-        channel: &Channel,
-        selection: &Selection,
-        start: Start,
-    ) -> Result<(Self, Bookmark)> {
-        Self::attached(
-            Attachment::new(channel, Role::Reader, selection.to_string())?,
-            selection,
-            start,
-        )
-    }
-
-    fn attached(
+    pub fn attached(
         attachment: Attachment,
         selection: &Selection,
         start: Start,
@@ -66,6 +55,7 @@ impl MappedFeed {
                 looked: coarse_clock(),
                 is_busy: false,
                 pacing: Pacing::default(),
+                relay: None,
             },
             bookmark,
         ))
@@ -97,6 +87,16 @@ impl MappedFeed {
         let bookmark;
         (self.follower, bookmark) = self.ring.seek(start, selection)?;
         Ok(bookmark)
+    }
+
+    /// Has `alarm` raised when the next frame comes. The caller must then look once more.
+    pub fn arm(&mut self, alarm: &Arc<OwnedFd>) -> Result<()> {
+        let Some(attachment) = &self.attachment else { return Ok(()) };
+        match &mut self.relay {
+            Some(relay) if Arc::ptr_eq(&relay.alarm, alarm) => relay.arm(),
+            relay => relay.insert(Relay::spawn(attachment.roster.clone(), alarm.clone())?).arm(),
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -163,9 +163,9 @@ impl MappedFeed {
             };
             match self.attachment.as_ref().zip(ticket) {
                 Some((attachment, ticket)) => {
-                    attachment.roster.sleep(ticket, left.min(LONGEST_SLEEP))
+                    attachment.roster.sleep(ticket, left.min(Roster::LONGEST_SLEEP))
                 }
-                None => thread::sleep(left.min(LONGEST_SLEEP)),
+                None => thread::sleep(left.min(Roster::LONGEST_SLEEP)),
             }
             match self.poll(frame)? {
                 Step::CaughtUp => {}

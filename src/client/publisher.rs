@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use super::attachment::Attachment;
-use super::mapped_sink::MappedSink;
+use super::sink::Sink;
 use super::{Channel, Wait};
 use crate::error::{Result, error};
-use crate::message::{Batch, Bookmark};
-use crate::ring::Role;
+use crate::message::{Batch, Bookmark, Metadata};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -17,6 +15,10 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// It reaches the disk within the server's flush interval, or at once with
 /// [`send_synced`](Self::send_synced) or [`sync`](Self::sync). A send that fails has stored
 /// nothing, except that [`SyncFailed`](crate::ErrorKind::SyncFailed) follows the storing.
+///
+/// A remote publisher reconnects by itself, and a send that it repeats is stored once. Where it
+/// cannot find out whether a message was stored, the error is
+/// [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown).
 ///
 /// ```
 /// # let directory = tempfile::tempdir()?;
@@ -34,16 +36,17 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// ```
 #[derive(Debug)]
 pub struct Publisher {
-    sink: MappedSink,
+    sink: Sink,
+    timeout: Wait,
     /// Where single messages are encoded.
     single: Batch,
 }
 
 impl Publisher {
-    pub(super) fn attach(channel: &Channel) -> Result<Self> {
-        let attachment = Attachment::new(channel, Role::Publisher, String::new())?;
+    pub(super) fn open(channel: &Channel) -> Result<Self> {
         Ok(Self {
-            sink: MappedSink::new(attachment, DEFAULT_TIMEOUT.into())?,
+            sink: Sink::open(channel)?,
+            timeout: DEFAULT_TIMEOUT.into(),
             single: Batch::new(),
         })
     }
@@ -53,7 +56,19 @@ impl Publisher {
     pub fn send(&mut self, type_name: &str, payload: &[u8]) -> Result<Bookmark> {
         self.single.clear();
         self.single.push_any(type_name, payload, &[])?;
-        self.sink.store(self.single.body())
+        self.sink.store(self.single.body(), &self.timeout)
+    }
+
+    /// Stores one message with properties.
+    pub fn send_with(
+        &mut self,
+        type_name: &str,
+        payload: &[u8],
+        metadata: &Metadata,
+    ) -> Result<Bookmark> {
+        self.single.clear();
+        self.single.push_with(type_name, payload, metadata)?;
+        self.sink.store(self.single.body(), &self.timeout)
     }
 
     /// Stores one message whose payload `build` writes straight into its frame, over `length` zeros.
@@ -68,7 +83,7 @@ impl Publisher {
     ) -> Result<Bookmark> {
         self.single.clear();
         self.single.push_in_place(type_name, length, build)?;
-        self.sink.store(self.single.body())
+        self.sink.store(self.single.body(), &self.timeout)
     }
 
     /// Stores one message so that it, and all before it, survive a power cut.
@@ -85,23 +100,24 @@ impl Publisher {
         if batch.is_empty() {
             return Err(error!(InvalidInput, "cannot send an empty batch"));
         }
-        self.sink.store(batch.body())
+        self.sink.store(batch.body(), &self.timeout)
     }
 
-    /// Makes all that has been sent survive a power cut. It needs no server.
+    /// Makes all that has been sent survive a power cut. Publishers that ask at the same time share
+    /// one sync, and one that maps the ring needs no server for it.
     pub fn sync(&mut self) -> Result<()> {
-        self.sink.attachment.ring.sync()
+        self.sink.sync(self.timeout)
     }
 
     /// The largest batch or message that this channel takes, as [`Batch::bytes`] counts it:
     /// 4 MiB, or just under an eighth of a ring that is smaller than 32 MiB.
     pub fn max_batch_bytes(&self) -> usize {
-        self.sink.attachment.ring.header.max_batch_bytes()
+        self.sink.max_batch_bytes()
     }
 
     /// Sets how long a send waits for a ring that cannot take it yet, as when the server has
-    /// been stopped. The default is 10 seconds.
+    /// been stopped or cannot be reached. The default is 10 seconds.
     pub fn set_timeout(&mut self, timeout: impl Into<Wait>) {
-        self.sink.timeout = timeout.into();
+        self.timeout = timeout.into();
     }
 }

@@ -1,13 +1,16 @@
 //! Receiving messages.
 
 use std::ops::ControlFlow;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::Wait;
-use super::mapped_feed::MappedFeed;
+use super::connection::Connection;
+use super::feed::Feed;
 use super::wait::Deadline;
-use crate::error::Result;
+use crate::error::{Error, Result, error};
 use crate::message::{Bookmark, Event, Gap, GapReason, Message, Selection, Seq, Start, Unpacker};
-use crate::ring::Step;
 
 /// Gets each selected message of a channel whole, once and in order, or a gap that covers it.
 ///
@@ -38,22 +41,23 @@ use crate::ring::Step;
 /// ```
 #[derive(Debug)]
 pub struct Reader {
-    feed: MappedFeed,
+    feed: Feed,
     unpacker: Unpacker,
 }
 
 impl Reader {
-    pub(super) fn new(feed: MappedFeed, selection: Selection, bookmark: Bookmark) -> Self {
+    pub(super) fn new(feed: Feed, selection: Selection, bookmark: Bookmark) -> Self {
         Self { feed, unpacker: Unpacker::new(selection, bookmark) }
     }
 
-    /// The next selected message or gap. If the reader has caught up, it waits that long for one.
+    /// The next selected message or gap. If none comes within `wait`, it is [`Event::Idle`].
+    ///
+    /// With [`Wait::No`], idle means caught up, which costs a remote reader a round trip to find out.
     #[inline(always)]
     #[allow(clippy::should_implement_trait, reason = "an `Iterator` cannot lend")]
     pub fn next(&mut self, wait: impl Into<Wait>) -> Result<Event<'_>> {
         if !self.unpacker.advance()
-            && let Some(event) =
-                advance_across_frames(&mut self.feed, &mut self.unpacker, wait.into())?
+            && let Some(event) = self.feed.advance(&mut self.unpacker, wait.into())?
         {
             return Ok(event);
         }
@@ -86,8 +90,7 @@ impl Reader {
         handle: impl FnMut(Event<'_>) -> ControlFlow<B>,
     ) -> Result<B> {
         let wait = wait.into();
-        self.unpacker
-            .for_each(|unpacker| advance_across_frames(&mut self.feed, unpacker, wait), handle)
+        self.unpacker.for_each(|unpacker| self.feed.advance(unpacker, wait), handle)
     }
 
     /// How far it has looked, selected or not. A reader that starts after this gets exactly the
@@ -99,7 +102,7 @@ impl Reader {
 
     /// Moves the reader. If that is refused, it stays where it was.
     pub fn seek(&mut self, start: Start) -> Result<()> {
-        let bookmark = self.feed.seek(self.unpacker.selection(), start)?;
+        let bookmark = self.feed.seek(self.unpacker.selection(), start, None)?;
         self.unpacker.pass_to(bookmark);
         Ok(())
     }
@@ -121,66 +124,72 @@ impl Reader {
     /// ```
     pub fn fetch(&mut self, seq: Seq) -> Result<std::result::Result<Message<'_>, Gap>> {
         if seq < Seq::FIRST {
-            return Err(crate::error::error!(
-                InvalidInput,
-                "there is no message 0: numbers start at 1"
-            ));
+            return Err(error!(InvalidInput, "there is no message 0: numbers start at 1"));
         }
         // The first seek refuses a message that is yet to come.
+        for (start, limit) in [(seq + 1, 0), (seq, 1)] {
+            let bookmark = self.feed.seek(&Selection::all(), Start::At(start), Some(limit))?;
+            self.unpacker.pass_to(bookmark);
+        }
+        match self.feed.refill(&mut self.unpacker, &mut Deadline::new(Wait::No))? {
+            Some(Event::Gap(gap)) => return Ok(Err(gap)),
+            None if self.unpacker.bookmark().seq < seq => {
+                return Ok(match self.unpacker.advance_to_any() {
+                    true => Ok(self.unpacker.message()),
+                    false => Err(self.unpacker.take_unreadable().unwrap_or(Gap {
+                        first: seq,
+                        last: seq,
+                        reason: GapReason::Damaged,
+                    })),
+                });
+            }
+            _ => {}
+        }
         self.seek(Start::At(seq + 1))?;
-        self.seek(Start::At(seq))?;
-        if let Some(Event::Gap(gap)) =
-            refill(&mut self.feed, &mut self.unpacker, &mut Deadline::new(Wait::No))?
-        {
-            return Ok(Err(gap));
-        }
-        if self.unpacker.advance_to_any() {
-            return Ok(Ok(self.unpacker.message()));
-        }
-        Ok(Err(self.unpacker.take_unreadable().unwrap_or(Gap {
-            first: seq,
-            last: seq,
-            reason: GapReason::Damaged,
-        })))
+        Err(error!(Denied, "access denied: no right to read message {seq}"))
     }
-}
 
-/// Moves to the next selected message, unless another event comes first.
-#[inline(never)]
-fn advance_across_frames(
-    feed: &mut MappedFeed,
-    unpacker: &mut Unpacker,
-    wait: Wait,
-) -> Result<Option<Event<'static>>> {
-    let mut deadline = Deadline::new(wait);
-    loop {
-        let event = refill(feed, unpacker, &mut deadline)?;
-        if event.is_some() || unpacker.advance() {
-            return Ok(event);
+    /// Why a remote reader has no connection just now. It keeps trying whenever it is read, and
+    /// meanwhile returns [`Event::Idle`] although it may not have caught up.
+    pub fn outage(&self) -> Option<&Error> {
+        match &self.feed {
+            Feed::Mapped(_) => None,
+            Feed::Remote(feed) => feed.backoff.last_failure(),
         }
     }
 }
 
-/// Opens the next frame, unless a gap or the end of the wait comes first.
-#[inline(always)]
-fn refill(
-    feed: &mut MappedFeed,
-    unpacker: &mut Unpacker,
-    deadline: &mut Deadline,
-) -> Result<Option<Event<'static>>> {
-    if let Some(gap) = unpacker.take_unreadable() {
-        return Ok(Some(Event::Gap(gap)));
+/// The steps of [`Reader::next`], for a group to interleave.
+impl Reader {
+    pub(super) fn advance(&mut self) -> bool {
+        self.unpacker.advance()
     }
-    let bookmark = unpacker.bookmark();
-    Ok(match feed.pull(unpacker.frame_mut(), bookmark, deadline)? {
-        Step::Frame => {
-            unpacker.open();
-            None
+
+    pub(super) fn message(&self) -> Message<'_> {
+        self.unpacker.message()
+    }
+
+    /// Opens the next frame if there is one. Only to be `thorough` is a server asked.
+    pub(super) fn refill_at_once(&mut self, thorough: bool) -> Result<Option<Event<'static>>> {
+        let wait = if thorough || matches!(self.feed, Feed::Mapped(_)) {
+            Wait::No
+        } else {
+            Wait::For(Duration::ZERO)
+        };
+        self.feed.refill(&mut self.unpacker, &mut Deadline::new(wait))
+    }
+
+    pub(super) fn arm(&mut self, alarm: &Arc<OwnedFd>) -> Result<()> {
+        match &mut self.feed {
+            Feed::Mapped(feed) => feed.arm(alarm),
+            Feed::Remote(_) => Ok(()),
         }
-        Step::Gap(gap) => {
-            unpacker.pass_gap(gap);
-            Some(Event::Gap(gap))
+    }
+
+    pub(super) fn descriptor(&mut self) -> Option<&OwnedFd> {
+        match &mut self.feed {
+            Feed::Mapped(_) => None,
+            Feed::Remote(feed) => feed.connection.as_mut().map(Connection::descriptor),
         }
-        Step::CaughtUp => Some(Event::Idle),
-    })
+    }
 }

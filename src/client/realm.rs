@@ -1,33 +1,21 @@
-//! The way in to a server.
+//! One server, as its clients see it.
 
-use std::path::{self, Path};
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
 use super::Channel;
 use super::connection::Connection;
-use crate::error::{Context, Result};
-use crate::wire::{Request, ServerInfo};
+use super::connector::Dialer;
+use crate::error::Result;
+use crate::wire::{Page, Request, ServerInfo};
 
-/// Reaches the server that owns `directory`.
-///
-/// Fails with [`NoServer`](crate::ErrorKind::NoServer) if none answers.
-pub fn connect(directory: impl AsRef<Path>) -> Result<Realm> {
-    let directory = path::absolute(directory).context("invalid directory")?;
-    let realm = Realm { directory: directory.into() };
-    realm.server()?;
-    Ok(realm)
-}
-
-/// One server, and the channels that it owns.
+/// One server, and the channels that it owns. [`connect`](crate::connect) gives one.
 ///
 /// It holds no connection. So it is cheap to clone, may be shared by threads and by a forked
 /// child, and outlives restarts of the server.
 #[derive(Clone, Debug)]
-pub struct Realm {
-    pub(super) directory: Arc<Path>,
-}
+pub struct Realm(pub(super) Arc<Dialer>);
 
 impl Realm {
     /// The channel of this name. `"main"` always exists.
@@ -42,10 +30,27 @@ impl Realm {
     }
 
     pub(super) fn open(&self, request: &Request) -> Result<Connection> {
-        Connection::open(&self.directory, request)
+        Connection::open(&self.0, request)
     }
 
     pub(super) fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         self.open(request)?.reply()
+    }
+
+    /// The items of a reply that comes in pages, as they arrive.
+    pub(super) fn list<T: DeserializeOwned>(
+        &self,
+        request: &Request,
+    ) -> Result<impl Iterator<Item = Result<T>> + use<T>> {
+        let mut connection = Some(self.open(request)?);
+        let pages = std::iter::from_fn(move || {
+            let page = connection.as_mut()?.reply::<Page<T>>();
+            connection.take_if(|_| !page.as_ref().is_ok_and(|page| !page.last));
+            Some(match page {
+                Ok(page) => page.items.into_iter().map(Ok).collect(),
+                Err(error) => vec![Err(error)],
+            })
+        });
+        Ok(pages.flatten())
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Reader;
+use super::feed::Feed;
 use super::mapped_feed::MappedFeed;
 use crate::error::{Context, Result};
 use crate::message::{Selection, Start};
@@ -49,7 +50,7 @@ impl RingFile {
     /// A reader of the selected messages. If it waits for more, it looks every 50 ms.
     pub fn reader(&self, selection: Selection, start: Start) -> Result<Reader> {
         let (feed, bookmark) = MappedFeed::new(self.0.clone(), &selection, start)?;
-        Ok(Reader::new(feed, selection, bookmark))
+        Ok(Reader::new(Feed::Mapped(feed), selection, bookmark))
     }
 
     /// Its intact frames, from `start` to where it ends now.

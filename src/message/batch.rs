@@ -46,13 +46,23 @@ impl Batch {
 
     /// Adds a message with properties.
     #[inline]
-    pub fn push_with(&mut self, type_name: &str, payload: &[u8], metadata: &Metadata) -> Result<()> {
+    pub fn push_with(
+        &mut self,
+        type_name: &str,
+        payload: &[u8],
+        metadata: &Metadata,
+    ) -> Result<()> {
         self.push_any(type_name, payload, &metadata.0)
     }
 
     /// Adds a message whose payload `build` writes straight into the frame, over `length` zeros.
     #[inline]
-    pub fn push_in_place(&mut self, type_name: &str, length: usize, build: impl FnOnce(&mut [u8])) -> Result<()> {
+    pub fn push_in_place(
+        &mut self,
+        type_name: &str,
+        length: usize,
+        build: impl FnOnce(&mut [u8]),
+    ) -> Result<()> {
         let plan = self.make_room(type_name, &[], length)?;
         let at = self.encoder.begin(&mut self.buffer[..], plan);
         let payload = &mut self.buffer[at..plan.end];
@@ -89,11 +99,20 @@ impl Batch {
     #[inline(always)]
     pub(crate) fn body(&self) -> Body<'_> {
         let bytes = &self.buffer[..self.encoder.used];
-        Body { bytes, shape: Shape::new(bytes.len() as u32, self.encoder.count, 0), crc: crc32fast::hash(bytes) }
+        Body {
+            bytes,
+            shape: Shape::new(bytes.len() as u32, self.encoder.count, 0),
+            crc: crc32fast::hash(bytes),
+        }
     }
 
     #[inline(never)]
-    pub(crate) fn push_any(&mut self, type_name: &str, payload: &[u8], metadata: &[u8]) -> Result<()> {
+    pub(crate) fn push_any(
+        &mut self,
+        type_name: &str,
+        payload: &[u8],
+        metadata: &[u8],
+    ) -> Result<()> {
         let plan = self.make_room(type_name, metadata, payload.len())?;
         self.encoder.push(&mut self.buffer[..], plan, payload);
         Ok(())
@@ -114,13 +133,18 @@ impl Batch {
 
     /// Adds the messages of `other`, but for its first `skip`.
     pub(crate) fn extend_from(&mut self, other: &Self, skip: usize) -> Result<()> {
-        Record::all(&other.buffer[..other.bytes()])
-            .skip(skip)
-            .try_for_each(|(type_name, record)| self.push_any(type_name, record.payload, record.metadata))
+        Record::all(&other.buffer[..other.bytes()]).skip(skip).try_for_each(
+            |(type_name, record)| self.push_any(type_name, record.payload, record.metadata),
+        )
     }
 
     #[inline(always)]
-    fn make_room<'a>(&mut self, type_name: &'a str, metadata: &'a [u8], length: usize) -> Result<Plan<'a>> {
+    fn make_room<'a>(
+        &mut self,
+        type_name: &'a str,
+        metadata: &'a [u8],
+        length: usize,
+    ) -> Result<Plan<'a>> {
         let plan = self.encoder.plan(type_name, metadata, length)?;
         if plan.end > self.buffer.len() {
             self.grow(plan.end)?;
@@ -139,4 +163,17 @@ impl Batch {
         self.buffer.resize(needed.next_power_of_two().min(MAX_BATCH_BYTES), 0);
         Ok(())
     }
+}
+
+/// Refuses a batch of `count` messages that is larger than its channel takes.
+#[inline(always)]
+pub(crate) fn check_batch_size(count: u32, bytes: usize, limit: usize) -> Result<()> {
+    if bytes > limit {
+        let what = if count == 1 { "message" } else { "batch" };
+        return Err(error!(
+            TooLarge,
+            "{what} too large: it takes {bytes} bytes, and this channel's limit is {limit}; use a larger ring"
+        ));
+    }
+    Ok(())
 }

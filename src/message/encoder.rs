@@ -53,7 +53,13 @@ pub(crate) struct Plan<'a> {
 
 impl Encoder {
     pub fn new() -> Self {
-        Self { used: 0, count: 0, last_type: [0; MAX_TYPE_BYTES], last_type_bytes: NO_REPEAT, repeat_bytes: NO_REPEAT }
+        Self {
+            used: 0,
+            count: 0,
+            last_type: [0; MAX_TYPE_BYTES],
+            last_type_bytes: NO_REPEAT,
+            repeat_bytes: NO_REPEAT,
+        }
     }
 
     /// Goes on as if after this many bytes and records, of which it knows nothing.
@@ -64,7 +70,12 @@ impl Encoder {
 
     /// Writes a record that is short and of the same type as the last. Says whether it did.
     #[inline(always)]
-    pub fn push_short(&mut self, space: &mut (impl Space + ?Sized), type_name: &str, payload: &[u8]) -> bool {
+    pub fn push_short(
+        &mut self,
+        space: &mut (impl Space + ?Sized),
+        type_name: &str,
+        payload: &[u8],
+    ) -> bool {
         // The mask changes nothing, but shows the compiler that the sums below cannot overflow.
         let at = self.used & u32::MAX as usize;
         let applies = payload.len() <= SHORT_PAYLOAD_BYTES
@@ -80,7 +91,12 @@ impl Encoder {
     }
 
     #[inline(always)]
-    pub fn plan<'a>(&self, type_name: &'a str, metadata: &'a [u8], payload_bytes: usize) -> Result<Plan<'a>> {
+    pub fn plan<'a>(
+        &self,
+        type_name: &'a str,
+        metadata: &'a [u8],
+        payload_bytes: usize,
+    ) -> Result<Plan<'a>> {
         if payload_bytes > MAX_PAYLOAD_BYTES {
             return Err(payload_too_large(payload_bytes));
         }
@@ -88,8 +104,11 @@ impl Encoder {
         if !is_known {
             check_type(type_name)?;
         }
-        let name = if is_known && self.repeat_bytes != NO_REPEAT { &[] } else { type_name.as_bytes() };
-        let field = |length_bytes, bytes: &[u8]| if bytes.is_empty() { 0 } else { length_bytes + bytes.len() };
+        let name =
+            if is_known && self.repeat_bytes != NO_REPEAT { &[] } else { type_name.as_bytes() };
+        let field = |length_bytes, bytes: &[u8]| {
+            if bytes.is_empty() { 0 } else { length_bytes + bytes.len() }
+        };
         let end = self.used + HEAD_BYTES + field(1, name) + field(2, metadata) + payload_bytes;
         Ok(Plan { name, metadata, payload_bytes, end })
     }
@@ -125,11 +144,16 @@ impl Encoder {
 
     #[inline(always)]
     fn is_last_type(&self, type_name: &str) -> bool {
-        self.last_type.get(..type_name.len()).is_some_and(|last| short::same(last, type_name.as_bytes()))
+        self.last_type
+            .get(..type_name.len())
+            .is_some_and(|last| short::same(last, type_name.as_bytes()))
     }
 }
 
 #[cold]
 fn payload_too_large(length: usize) -> Error {
-    error!(TooLarge, "message too large: its payload is {length} bytes, and the limit is {MAX_PAYLOAD_BYTES} (1 MiB)")
+    error!(
+        TooLarge,
+        "message too large: its payload is {length} bytes, and the limit is {MAX_PAYLOAD_BYTES} (1 MiB)"
+    )
 }

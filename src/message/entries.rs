@@ -40,9 +40,11 @@ pub fn iter(mut bytes: &[u8]) -> impl Iterator<Item = (u8, &[u8])> + Clone {
 /// Removes the entries that `unwanted` picks.
 pub fn remove(bytes: &mut Vec<u8>, unwanted: impl Fn(u8, &[u8]) -> bool) {
     let mut start = 0;
-    while let Some((length, goes)) =
-        { iter(&bytes[start..]).next().map(|(tag, content)| (HEAD_BYTES + content.len(), unwanted(tag, content))) }
-    {
+    while let Some((length, goes)) = {
+        iter(&bytes[start..])
+            .next()
+            .map(|(tag, content)| (HEAD_BYTES + content.len(), unwanted(tag, content)))
+    } {
         if goes {
             bytes.drain(start..start + length);
         } else {

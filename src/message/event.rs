@@ -14,7 +14,7 @@ pub enum Event<'a> {
     Message(Message<'a>),
     /// Messages that this reader will never get, whether it would have selected them or not.
     Gap(Gap),
-    /// The reader has caught up, and nothing came within the wait.
+    /// Nothing came within the wait.
     Idle,
 }
 

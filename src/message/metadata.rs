@@ -1,8 +1,8 @@
 //! Builds what a message carries beside its type and payload.
 
+use super::entries;
 use super::properties::{self, Properties, Value};
 use super::record::check_name;
-use super::entries;
 use crate::error::{Result, error};
 
 /// The most properties of one message.
@@ -37,12 +37,20 @@ impl Metadata {
         let value = value.into();
         check_name("property name", name)?;
         if matches!(value, Value::Float(number) if !number.is_finite()) {
-            return Err(error!(InvalidInput, "invalid property {name:?}: its number is not finite"));
+            return Err(error!(
+                InvalidInput,
+                "invalid property {name:?}: its number is not finite"
+            ));
         }
-        let is_it = |tag, content: &[u8]| properties::split(tag, content).is_some_and(|(found, _)| found == name.as_bytes());
+        let is_it = |tag, content: &[u8]| {
+            properties::split(tag, content).is_some_and(|(found, _)| found == name.as_bytes())
+        };
         let others = entries::iter(&self.0).filter(|(tag, content)| !is_it(*tag, content));
         let (count, bytes) = others.fold((0, 0), |(count, bytes), (tag, content)| {
-            (count + usize::from(properties::split(tag, content).is_some()), bytes + entries::HEAD_BYTES + content.len())
+            (
+                count + usize::from(properties::split(tag, content).is_some()),
+                bytes + entries::HEAD_BYTES + content.len(),
+            )
         });
         if count == MAX_PROPERTIES {
             return Err(error!(TooLarge, "too many properties: the limit is {MAX_PROPERTIES}"));
@@ -70,7 +78,10 @@ impl Metadata {
 
 fn check_size(bytes: usize) -> Result<()> {
     if bytes > MAX_METADATA_BYTES {
-        return Err(error!(TooLarge, "properties too large: they would take {bytes} bytes, and the limit is {MAX_METADATA_BYTES}"));
+        return Err(error!(
+            TooLarge,
+            "properties too large: they would take {bytes} bytes, and the limit is {MAX_METADATA_BYTES}"
+        ));
     }
     Ok(())
 }

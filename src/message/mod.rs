@@ -22,6 +22,7 @@ mod unpack;
 mod verdicts;
 
 pub use batch::Batch;
+pub(crate) use batch::check_batch_size;
 pub use bookmark::Bookmark;
 pub use event::{Event, Gap, GapReason, Message};
 pub use ids::{RingId, Seq};
@@ -29,13 +30,14 @@ pub use metadata::Metadata;
 pub use properties::{Properties, Value};
 pub use record::{MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, check_type};
 pub use selection::Selection;
+pub(crate) use selection::SelectionSource;
 pub use start::Start;
 pub use time::Time;
 
 pub(crate) use encoder::{Encoder, Space};
+pub(crate) use frame::{Body, Frame, Shape};
 pub(crate) use record::Record;
 pub(crate) use stamp::Stamp;
-pub(crate) use frame::{Body, Frame, Shape};
 pub(crate) use unpack::Unpacker;
 
 /// Makes a type travel in JSON as the text that it prints and parses.

@@ -50,7 +50,9 @@ impl<'a> Value<'a> {
         match (tag, bytes) {
             (tag::STRING, _) => str::from_utf8(bytes).ok().map(Self::String),
             (tag::INTEGER, _) => Some(Self::Integer(i64::from_le_bytes(bytes.try_into().ok()?))),
-            (tag::FLOAT, _) => Some(f64::from_le_bytes(bytes.try_into().ok()?)).filter(|number| number.is_finite()).map(Self::Float),
+            (tag::FLOAT, _) => Some(f64::from_le_bytes(bytes.try_into().ok()?))
+                .filter(|number| number.is_finite())
+                .map(Self::Float),
             (tag::BOOLEAN, [truth @ (0 | 1)]) => Some(Self::Boolean(*truth == 1)),
             _ => None,
         }
@@ -96,6 +98,7 @@ impl Serialize for Properties<'_> {
 /// The name and the encoded value in an entry, if it is a property.
 #[inline]
 pub(super) fn split(tag: u8, content: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (&length, rest) = content.split_first().filter(|_| (tag::STRING..=tag::BOOLEAN).contains(&tag))?;
+    let (&length, rest) =
+        content.split_first().filter(|_| (tag::STRING..=tag::BOOLEAN).contains(&tag))?;
     rest.split_at_checked(length.into())
 }

@@ -43,9 +43,10 @@ pub(super) fn check_name(what: &str, name: &str) -> Result<()> {
 fn check_unusual_name(what: &str, name: &str) -> Result<()> {
     match name.len() {
         0 => Err(error!(InvalidInput, "invalid {what}: it is empty")),
-        length if length > MAX_TYPE_BYTES => {
-            Err(error!(InvalidInput, "invalid {what}: it is {length} bytes long, and the limit is {MAX_TYPE_BYTES}"))
-        }
+        length if length > MAX_TYPE_BYTES => Err(error!(
+            InvalidInput,
+            "invalid {what}: it is {length} bytes long, and the limit is {MAX_TYPE_BYTES}"
+        )),
         _ if name.contains(char::is_control) => {
             Err(error!(InvalidInput, "invalid {what} {name:?}: it has a control character"))
         }

@@ -5,7 +5,7 @@ use std::fmt;
 use regex::{Regex, RegexBuilder, RegexSet};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, error};
+use crate::error::{Result, error};
 
 /// The longest pattern, which is room for a list of several thousand types.
 const MAX_PATTERN_BYTES: usize = 64 << 10;
@@ -23,8 +23,7 @@ const MAX_COMPILED_BYTES: usize = 32 << 20;
 /// assert!(!picks.selects_type("pick.CI.TEST"));
 /// # Ok::<(), ringbus::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(into = "Source", try_from = "Source")]
+#[derive(Clone, Debug, Default)]
 pub struct Selection {
     matching: Option<Regex>,
     rejecting: Option<Regex>,
@@ -56,7 +55,9 @@ impl Selection {
     /// Whether the patterns let this type through.
     pub fn selects_type(&self, type_name: &str) -> bool {
         let found = |pattern: &Regex| pattern.is_match(type_name);
-        self.matching.as_ref().is_none_or(found) && !self.rejecting.as_ref().is_some_and(found) && self.within.as_ref().is_none_or(|allowed| allowed.is_match(type_name))
+        self.matching.as_ref().is_none_or(found)
+            && !self.rejecting.as_ref().is_some_and(found)
+            && self.within.as_ref().is_none_or(|allowed| allowed.is_match(type_name))
     }
 }
 
@@ -86,16 +87,16 @@ fn compile(pattern: &str) -> Result<Regex> {
 }
 
 /// A selection as it was typed, which is how it travels.
-#[derive(Serialize, Deserialize)]
-struct Source {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SelectionSource {
     #[serde(rename = "match")]
     matching: Option<String>,
     #[serde(rename = "reject")]
     rejecting: Option<String>,
 }
 
-impl From<Selection> for Source {
-    fn from(selection: Selection) -> Self {
+impl From<&Selection> for SelectionSource {
+    fn from(selection: &Selection) -> Self {
         Self {
             matching: selection.matching.as_ref().map(Regex::to_string),
             rejecting: selection.rejecting.as_ref().map(Regex::to_string),
@@ -103,14 +104,12 @@ impl From<Selection> for Source {
     }
 }
 
-impl TryFrom<Source> for Selection {
-    type Error = Error;
-
-    fn try_from(source: Source) -> Result<Self> {
-        Ok(Self {
-            matching: source.matching.as_deref().map(compile).transpose()?,
-            rejecting: source.rejecting.as_deref().map(compile).transpose()?,
-within: None,
+impl SelectionSource {
+    pub fn compile(&self) -> Result<Selection> {
+        Ok(Selection {
+            matching: self.matching.as_deref().map(compile).transpose()?,
+            rejecting: self.rejecting.as_deref().map(compile).transpose()?,
+            within: None,
         })
     }
 }

@@ -13,11 +13,16 @@ pub(crate) struct Stamp {
 
 impl Stamp {
     pub fn put(self, trailer: &mut Vec<u8>) {
-        entries::put(trailer, tag::PRODUCER, &[&self.producer.to_le_bytes(), &self.number.to_le_bytes()]);
+        entries::put(
+            trailer,
+            tag::PRODUCER,
+            &[&self.producer.to_le_bytes(), &self.number.to_le_bytes()],
+        );
     }
 
     pub fn find(trailer: &[u8]) -> Option<Self> {
-        let (_, content) = entries::iter(trailer).find(|(tag, content)| *tag == tag::PRODUCER && content.len() == 16)?;
+        let (_, content) = entries::iter(trailer)
+            .find(|(tag, content)| *tag == tag::PRODUCER && content.len() == 16)?;
         Some(Self { producer: LE::read_u64(content), number: LE::read_u64(&content[8..]) })
     }
 }

@@ -18,7 +18,8 @@ pub enum Start {
     /// At exactly the message after the bookmark, or with the gap that covers it.
     After(Bookmark),
     /// At the first message stored at this time or later. If some of those may have been
-    /// overwritten, a gap that covers all overwritten messages comes first.
+    /// overwritten, a gap that covers all overwritten messages comes first. A time that is yet to
+    /// come means now.
     Since(Time),
     /// So far back that this many selected messages follow, or at the oldest if fewer are held.
     Last(u64),

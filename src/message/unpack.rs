@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 
 use super::record::Record;
 use super::verdicts::{Verdict, Verdicts};
-use super::{Bookmark, Event, Frame, Gap, GapReason, Message, Selection, Seq};
+use super::{Body, Bookmark, Event, Frame, Gap, GapReason, Message, Selection, Seq, Time};
 use crate::error::Result;
 
 #[derive(Debug)]
@@ -63,7 +63,8 @@ impl Unpacker {
             frame: Frame::default(),
             end: bookmark,
             place: Place::default(),
-            metadata_bytes: 0, payload_bytes: 0,
+            metadata_bytes: 0,
+            payload_bytes: 0,
             verdicts: Verdicts::new(selection),
         }
     }
@@ -97,6 +98,13 @@ impl Unpacker {
     #[inline]
     pub fn frame_mut(&mut self) -> &mut Frame {
         &mut self.frame
+    }
+
+    /// Copies a frame that lies wholly after the bookmark, and begins on it.
+    pub fn load(&mut self, first: Seq, time: Time, body: Body<'_>) {
+        (self.frame.first, self.frame.time) = (first, time);
+        self.frame.reshape(body.shape).copy_from_slice(body.bytes);
+        self.open();
     }
 
     /// Begins on the new frame, at its first message after the bookmark.
@@ -147,7 +155,11 @@ impl Unpacker {
         Message {
             bookmark: self.bookmark(),
             type_name: self.verdicts.name(self.place.verdict),
-            metadata: self.frame.records().get(payload.start - self.metadata_bytes..payload.start).unwrap_or_default(),
+            metadata: self
+                .frame
+                .records()
+                .get(payload.start - self.metadata_bytes..payload.start)
+                .unwrap_or_default(),
             payload: self.frame.records().get(payload).unwrap_or_default(),
         }
     }
@@ -163,11 +175,14 @@ impl Unpacker {
         let (mut place, mut rest) = (self.place, self.place.rest_of(&self.frame));
         loop {
             let event = match place.step(&mut rest, &mut self.verdicts) {
-                Some(record) if !self.verdicts.selects(place.verdict, || record.metadata) => continue,
+                Some(record) if !self.verdicts.selects(place.verdict, || record.metadata) => {
+                    continue;
+                }
                 Some(Record { metadata, payload, .. }) => Event::Message(Message {
                     bookmark: place.bookmark(self.end),
                     type_name: self.verdicts.name(place.verdict),
-                    metadata, payload,
+                    metadata,
+                    payload,
                 }),
                 None => {
                     self.place = place;

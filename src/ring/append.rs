@@ -31,6 +31,22 @@ pub(crate) enum Blocked {
     Damaged(Error),
 }
 
+impl Blocked {
+    /// Why, in words; or the error, if waiting cannot help.
+    pub fn cause(self) -> Result<&'static str> {
+        Ok(match self {
+            Self::Damaged(error) => return Err(error),
+            Self::Closed(Status::Moved) => "it is being resized",
+            Self::Closed(_) => "its server is stopped; start it with `ringbus serve`",
+            Self::Ceiling => {
+                "it needs its server to grant more sequence numbers; start it with `ringbus serve`"
+            }
+            Self::NoRoom => "frozen publishers leave no room for a frame of this size",
+            Self::Starved => "this publisher stalls so long in each append that others pass it",
+        })
+    }
+}
+
 /// The right to append: one slot of one ring, held until its memory is closed.
 #[derive(Debug)]
 pub(crate) struct Appender {

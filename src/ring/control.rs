@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::layout::{CURSOR, DATA, FRONTIER, LINE, Position, SLOT_COUNT, SYNC_FAILED, Slot};
+use super::layout::{CURSOR, DATA, FRONTIER, LINE, Position, SLOT_COUNT, Slot};
 use super::{Memory, Ring};
 use crate::error::{Result, error};
 use crate::message::{Seq, Time};
@@ -272,28 +272,5 @@ impl<M: Memory> Ring<M> {
         self.memory.store(FRONTIER, frontier.0, Relaxed);
         // Pairs with the load in `cursor`.
         self.memory.store(CURSOR, cursor.0, Release);
-    }
-
-    /// Puts all that is stored on disk.
-    ///
-    /// After a failure Linux counts the pages as written, and the next sync succeeds without
-    /// them. So the first failure is latched, for all processes, until the server restarts.
-    pub fn sync(&self) -> Result<()> {
-        if let Err(cause) = self.memory.sync() {
-            self.memory.store(SYNC_FAILED, 1, Relaxed);
-            return Err(error!(SyncFailed, "cannot sync the ring to disk: {cause}"));
-        }
-        self.check_syncs()
-    }
-
-    /// Fails if any sync has.
-    pub fn check_syncs(&self) -> Result<()> {
-        if self.memory.load(SYNC_FAILED, Relaxed) != 0 {
-            return Err(error!(
-                SyncFailed,
-                "an earlier sync of the ring failed; check the disk, then restart the server"
-            ));
-        }
-        Ok(())
     }
 }

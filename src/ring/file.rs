@@ -77,6 +77,18 @@ impl Ring {
         Ok(position)
     }
 
+    /// Whether a reader at `position` can read this many bytes without waiting for the disk.
+    pub fn is_in_memory(&self, position: Position, bytes: u64) -> bool {
+        /// What was written this recently is taken to be, which spares live readers the question.
+        const RECENT_BYTES: u64 = 64 << 10;
+
+        let position = position.max(self.floor());
+        let unread = self.last_claim().map_or(0, |last| last.decided_until() - position);
+        let offset = self.offset(position);
+        let length = bytes.min(unread).min(layout::DATA + self.header.capacity - offset);
+        unread <= RECENT_BYTES || self.memory.is_resident(offset, length as usize)
+    }
+
     /// Writes both copies of the header, which mends one that is damaged.
     pub fn write_headers(&self) {
         for offset in layout::headers(layout::file_bytes(self.header.capacity)) {

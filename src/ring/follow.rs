@@ -12,7 +12,7 @@ use super::stored::{Probe, span};
 use super::way::LOOKAHEAD_BYTES;
 use super::{Memory, Position, Ring};
 use crate::error::{Result, error};
-use crate::message::{Frame, Gap, GapReason, Seq};
+use crate::message::{Event, Frame, Gap, GapReason, Seq, Unpacker};
 
 const FETCH_AHEAD_BYTES: u64 = 2048;
 
@@ -22,6 +22,22 @@ pub(crate) enum Step {
     Frame,
     Gap(Gap),
     CaughtUp,
+}
+
+impl Step {
+    /// Has the unpacker follow this step, and returns the event unless it was a frame.
+    #[inline(always)]
+    pub fn apply(self, unpacker: &mut Unpacker) -> Option<Event<'static>> {
+        match self {
+            Self::Frame => unpacker.open(),
+            Self::Gap(gap) => {
+                unpacker.pass_gap(gap);
+                return Some(Event::Gap(gap));
+            }
+            Self::CaughtUp => return Some(Event::Idle),
+        }
+        None
+    }
 }
 
 #[derive(Debug)]
@@ -40,6 +56,11 @@ impl Follower {
     /// Begins with `expected`, which must not be in a frame that starts below `position`.
     pub(super) fn new(position: Position, expected: Seq) -> Self {
         Self { position, expected, has_caught_up: false, found: None }
+    }
+
+    /// The number that it will account for next.
+    pub fn expected(&self) -> Seq {
+        self.expected
     }
 
     /// Where its next frame will be, or was.

@@ -27,6 +27,10 @@ pub const CEILING: u64 = CONTROL + 4 * LINE;
 pub const SLOTS_USED: u64 = CONTROL + 6 * LINE;
 /// How many claims were fenced.
 pub const FENCED: u64 = CONTROL + 8 * LINE;
+/// All messages before this one are on disk. Beside it: whether someone is syncing, and how many have.
+pub const SYNCED_UNTIL: u64 = CONTROL + 12 * LINE;
+pub const SYNCING: u64 = SYNCED_UNTIL + 8;
+pub const SYNCS: u64 = SYNCED_UNTIL + 16;
 /// Not zero once any process has seen a sync fail.
 pub const SYNC_FAILED: u64 = CONTROL + 10 * LINE;
 

@@ -16,6 +16,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 
 use super::Memory;
+use crate::error::{Context, Result, error};
 
 /// What a mapping may do to its file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +57,18 @@ impl Mapping {
     pub fn futex(&self, offset: u64) -> &AtomicU32 {
         // SAFETY: as in `word`.
         unsafe { AtomicU32::from_ptr(self.at(offset & !7, 8).cast()) }
+    }
+
+    /// Whether all of these bytes, up to 1 MiB, can be read without waiting for the disk.
+    pub fn is_resident(&self, offset: u64, length: usize) -> bool {
+        let page = rustix::param::page_size();
+        let (start, length) = (offset - offset % page as u64, length.min(1 << 20));
+        let mut states = [0; (1 << 20) / 4096];
+        // SAFETY: `at` checked the bounds. The kernel touches none of those bytes, and writes one
+        // byte for each of their pages, which are at least 4 KiB, to `states`.
+        let asked =
+            unsafe { libc::mincore(self.at(start, length).cast(), length, states.as_mut_ptr()) };
+        asked == 0 && states[..length.div_ceil(page)].iter().all(|state| state & 1 == 1)
     }
 
     /// Whether another living handle has the lock on this byte.
@@ -177,7 +190,23 @@ fn byte_lock(kind: i32, offset: u64) -> libc::flock {
 pub(crate) struct ForkGuard(MmapRaw);
 
 impl ForkGuard {
-    pub fn new() -> io::Result<Self> {
+    pub fn new() -> Result<Self> {
+        Self::map().context("cannot guard against fork")
+    }
+
+    /// Fails in a forked child.
+    #[inline(always)]
+    pub fn check(&self) -> Result<()> {
+        if self.forked() {
+            return Err(error!(
+                Forked,
+                "this publisher belongs to the parent process; make a new one after fork"
+            ));
+        }
+        Ok(())
+    }
+
+    fn map() -> io::Result<Self> {
         let mut page = MmapMut::map_anon(1)?;
         page[0] = 1;
         let page = MmapRaw::from(page);

@@ -31,6 +31,7 @@ mod seek;
 mod stored;
 mod summary;
 mod survey;
+mod sync;
 #[cfg(test)]
 mod tests;
 mod way;
@@ -38,13 +39,14 @@ mod way;
 pub(crate) use append::{Appender, Blocked};
 pub(crate) use clock::Clock;
 pub(crate) use control::Status;
+pub(crate) use file::random;
 pub(crate) use follow::{Follower, Step};
 pub(crate) use header::Header;
 pub(crate) use layout::Position;
 pub(crate) use mapping::{Access, ForkGuard, Mapping};
 pub(crate) use memory::Memory;
 pub use roster::{ClientInfo, Role};
-pub(crate) use roster::{Roster, Seat};
+pub(crate) use roster::{Roster, Seat, program_name};
 pub use summary::RingSummary;
 
 pub use header::check_size;

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::checkpoint::{Checkpoint, Incarnation};
 use super::control::{Claim, Ending, Outcome, Status};
-use super::layout::{CEILING, FRONTIER, Position, SLOTS_USED, SYNC_FAILED, Slot};
+use super::layout::{CEILING, FRONTIER, Position, SLOTS_USED, Slot};
 use super::{Memory, Ring};
 use crate::error::{Context, Result, error};
 use crate::message::{Seq, Time};
@@ -61,7 +61,7 @@ impl<M: Memory> Ring<M> {
         }
         self.clear_mark(Slot::OWNER);
         self.memory.update(SLOTS_USED, |used| used.max(1));
-        self.memory.store(SYNC_FAILED, 0, Relaxed);
+        self.forget_syncs();
         let found = self.checkpoint();
         let recovery = self.diagnose(found.as_ref(), incarnation);
         let checkpoint = match (recovery, found) {

@@ -12,6 +12,7 @@
 //! ```
 
 use std::fs::File;
+use std::net::SocketAddr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::Duration;
 
@@ -56,6 +57,8 @@ pub struct ClientInfo {
     pub program: String,
     /// Its process id, in its own namespace.
     pub pid: u32,
+    /// Where it connects from, if that is over TCP.
+    pub address: Option<SocketAddr>,
     /// When it attached.
     pub since: Time,
     /// A reader's selection, cut to 384 bytes; empty if it selects all.
@@ -76,6 +79,8 @@ pub(crate) struct Roster(Mapping);
 pub(crate) struct Seat(u64);
 
 impl Roster {
+    /// A publisher may die between its commit and the bell, so no sleep is longer than this.
+    pub const LONGEST_SLEEP: Duration = Duration::from_millis(50);
     pub const FILE_BYTES: u64 = PAGE + SEAT_COUNT * SEAT_BYTES;
 
     pub fn open(file: File) -> Result<Self> {
@@ -169,6 +174,7 @@ impl Roster {
                 role,
                 program: self.read_text(seat, PROGRAM),
                 pid: self.0.load(seat + PID, Relaxed) as u32,
+                address: None,
                 since: Time::from_nanos(self.0.load(seat + SINCE, Relaxed)),
                 selection: self.read_text(seat, SELECTION),
                 seq: Seq::new(self.0.load(seat + LAST_SEQ, Relaxed)),

@@ -6,9 +6,9 @@
 use super::control::Claim;
 use super::layout::LINE;
 use super::stored::span;
-use super::{Follower, Memory, Position, Ring, Step};
+use super::{Follower, Memory, Position, Ring};
 use crate::error::{Result, error};
-use crate::message::{Bookmark, Frame, Selection, Seq, Start, Time, Unpacker};
+use crate::message::{Bookmark, Event, Frame, Selection, Seq, Start, Time, Unpacker};
 
 /// A frame that a search found.
 #[derive(Clone, Copy, Debug)]
@@ -131,12 +131,11 @@ impl<M: Memory> Ring<M> {
         while passed < most && unpacker.bookmark().seq + 1 < end {
             if unpacker.advance() {
                 passed += u64::from(unpacker.bookmark().seq < end);
-            } else if unpacker.take_unreadable().is_none() {
-                match follower.step(self, unpacker.frame_mut())? {
-                    Step::Frame => unpacker.open(),
-                    Step::Gap(gap) => unpacker.pass_gap(gap),
-                    Step::CaughtUp => break,
-                }
+            } else if unpacker.take_unreadable().is_none()
+                && let Some(Event::Idle) =
+                    follower.step(self, unpacker.frame_mut())?.apply(&mut unpacker)
+            {
+                break;
             }
         }
         Ok((passed, unpacker.bookmark()))

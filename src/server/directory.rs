@@ -81,6 +81,22 @@ impl Directory {
             .context(format_args!("cannot create the socket in {:?}", self.path))
     }
 
+    /// Lets other users reach the socket, where they are checked, or keeps them from it. They can
+    /// neither list the directory nor open its files.
+    pub fn admit_other_users(&self, admit: bool) -> Result<()> {
+        let change = || {
+            if admit {
+                let mode = self.locked.metadata()?.permissions().mode();
+                self.locked.set_permissions(Permissions::from_mode(mode | 0o011))?;
+            }
+            fs::set_permissions(
+                wire::socket_path(&self.locked),
+                Permissions::from_mode(if admit { 0o666 } else { 0o600 }),
+            )
+        };
+        change().context(format_args!("cannot set the permissions in {:?}", self.path))
+    }
+
     pub fn stop_listening(&self) {
         // A socket that stays behind refuses connections, which clients take for no server too.
         let _ = fs::remove_file(wire::socket_path(&self.locked));

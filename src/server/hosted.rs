@@ -4,13 +4,16 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytesize::ByteSize;
 
 use super::config::DEFAULT_SIZE;
+use super::guests::Guests;
+use super::intake::Intake;
+use super::lock;
+use super::news::News;
 use crate::error::{Context, Result, error};
-use crate::message::Seq;
 use crate::ring::{
     Access, ClientInfo, Header, Incarnation, Memory, Position, Recovery, Ring, Role, Roster,
     Staged, Status, check_size, reopen,
@@ -19,18 +22,21 @@ use crate::wire::ring_path;
 
 #[derive(Debug)]
 pub(super) struct Hosted {
-    name: String,
+    pub name: String,
     path: PathBuf,
     ring: Arc<Ring>,
     incarnation: Incarnation,
-    roster: Roster,
+    pub roster: Roster,
+    pub guests: Guests,
+    pub news: News,
+    pub intake: Mutex<Intake>,
+    /// Held by the one connection that is syncing.
+    pub syncer: tokio::sync::Mutex<()>,
     upkeep: Mutex<Upkeep>,
 }
 
 #[derive(Debug, Default)]
 struct Upkeep {
-    /// All messages before this one are on disk.
-    flushed_until: Seq,
     warmed_until: Position,
     /// The last problem that was logged.
     logged: Option<String>,
@@ -58,14 +64,25 @@ impl Hosted {
             ring.write_headers();
             log_opening(name, &ring, recovery, size)?;
             let (name, path, ring) = (name.to_owned(), path.clone(), Arc::new(ring));
-            Ok(Self { name, path, ring, incarnation, roster, upkeep: Mutex::default() })
+            Ok(Self {
+                name,
+                path,
+                ring,
+                incarnation,
+                roster,
+                guests: Guests::default(),
+                news: News::default(),
+                intake: Mutex::default(),
+                syncer: Default::default(),
+                upkeep: Mutex::default(),
+            })
         };
         open().map_err(|error: crate::Error| error.about(format_args!("{path:?}")))
     }
 
     /// The ring, unless its file or its roster has been cut short, when touching that would kill
     /// the server.
-    pub fn ring(&self) -> Result<&Arc<Ring>> {
+    pub fn ring(&self) -> Result<Arc<Ring>> {
         for (file, mapped, extension) in [
             (self.ring.memory.file(), self.ring.memory.len(), "ring"),
             (self.roster.file(), Roster::FILE_BYTES, "roster"),
@@ -75,7 +92,12 @@ impl Hosted {
                 return Err(error!(Damaged, "{path:?} has been cut short while in use"));
             }
         }
-        Ok(&self.ring)
+        Ok(self.ring.clone())
+    }
+
+    /// The ring, unless it has been deleted or replaced.
+    pub fn live_ring(&self) -> Result<Arc<Ring>> {
+        self.check_file().and_then(|()| self.ring())
     }
 
     /// The ring and the roster, opened afresh with the rights of this role.
@@ -87,7 +109,7 @@ impl Hosted {
 
     pub fn clients(&self) -> Result<Vec<ClientInfo>> {
         let ring = self.ring()?;
-        let mut clients: Vec<_> = self.roster.clients().collect();
+        let mut clients: Vec<_> = self.roster.clients().chain(self.guests.list()).collect();
         let (leaps, next_seq) = (ring.leaps(), ring.next_seq()?);
         for reader in clients.iter_mut().filter(|client| client.role == Role::Reader) {
             reader.lag = Some(leaps.count(reader.seq + 1..next_seq));
@@ -107,13 +129,9 @@ impl Hosted {
 
     /// Flushes what is new, prepares the way ahead, and logs each problem once.
     pub fn maintain(&self) {
-        let mut upkeep = self.upkeep.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut upkeep = lock(&self.upkeep);
         let flushed = self.check_file().and_then(|()| {
-            let next_seq = self.ring.next_seq()?;
-            if next_seq != upkeep.flushed_until {
-                self.ring.sync()?;
-                upkeep.flushed_until = next_seq;
-            }
+            self.ring.sync_until(self.ring.next_seq()?)?;
             upkeep.warmed_until = self.ring.warm_up(upkeep.warmed_until)?;
             self.ring.keep_ceiling_ahead(self.incarnation)
         });

@@ -1,5 +1,5 @@
-//! The server: it owns a directory, creates and recovers its rings, flushes them, and grants
-//! clients their descriptors.
+//! The server: it owns a directory, creates and recovers its rings, flushes them, grants local
+//! clients their descriptors, and appends and reads for all others.
 //!
 //! `ringbus serve` is this module and a wait for signals. A program can run a server itself:
 //!
@@ -15,24 +15,36 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod access;
 mod census;
 mod config;
 mod directory;
+mod gate;
+mod guests;
 mod hosted;
+mod intake;
 mod link;
+mod listen;
+mod news;
+mod producers;
+mod publishing;
+mod reading;
 mod realm;
 mod session;
+mod tap;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tokio::net::UnixListener;
 use tokio::runtime::{self, Runtime};
 use tokio::time::MissedTickBehavior;
 
-pub use config::Config;
+pub use access::{Right, Rule, Who};
+pub use config::{Config, TlsFiles};
 
 use crate::error::{Context, Result, error};
+use crate::wire::ServerInfo;
+use gate::Gate;
+use listen::Listener;
 use realm::Realm;
 
 /// Threads for work that may wait on the disk. They are started as needed.
@@ -43,31 +55,43 @@ const MAX_BLOCKING_THREADS: usize = 16;
 pub struct Server {
     realm: Arc<Realm>,
     /// None once it has stopped.
-    runtime: Option<Runtime>,
+    threads: Option<Threads>,
 }
 
 impl Server {
     /// Takes the directory, recovers what it holds, and returns once clients can connect.
     pub fn start(config: Config) -> Result<Self> {
-        let realm = Arc::new(Realm::open(config)?);
-        let mut server = Self { realm: realm.clone(), runtime: None };
-        let runtime = runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .max_blocking_threads(MAX_BLOCKING_THREADS)
-            .thread_name("ringbus")
-            .enable_all()
-            .build()
-            .context("cannot start the server's threads")?;
-        // From here on a failure drops the server, which stops it cleanly.
-        let runtime = server.runtime.insert(runtime);
-        let listener = {
-            let _inside = runtime.enter();
-            realm.directory.listen()?
-        };
-        runtime.spawn(accept(listener, realm.clone()));
-        runtime.spawn(maintain(realm.clone()));
-        tracing::info!(directory = ?realm.config.directory, "ready");
-        Ok(server)
+        config.check()?;
+        let gate = Gate::new(&config)?;
+        let admits_other_users = gate.policy.admits_other_users();
+        let threads = Threads::start(config.workers)?;
+        let inside = threads.0.as_ref().map(Runtime::enter);
+        let ports = config
+            .listen
+            .iter()
+            .map(|address| listen::bind(*address))
+            .collect::<Result<Vec<_>>>()?;
+        let listening: Vec<_> = ports.iter().filter_map(|port| port.local_addr().ok()).collect();
+        let realm = Arc::new(Realm::open(config, gate, listening.clone())?);
+        let socket = realm.directory.listen().and_then(|socket| {
+            realm.directory.admit_other_users(admits_other_users).map(|()| socket)
+        });
+        let started = socket.map(|socket| {
+            for listener in ports.into_iter().map(Listener::Tcp).chain([Listener::Unix(socket)]) {
+                tokio::spawn(listener.serve(realm.clone()));
+            }
+            tokio::spawn(maintain(realm.clone()));
+            tracing::info!(directory = ?realm.config.directory, ?listening, "ready");
+        });
+        drop(inside);
+        // A failure drops the server, which stops it cleanly.
+        let server = Self { realm, threads: Some(threads) };
+        started.map(|()| server)
+    }
+
+    /// Who it is, and the ports that it has got.
+    pub fn info(&self) -> &ServerInfo {
+        &self.realm.info
     }
 
     /// Stops cleanly, with all messages on disk. Attached publishers wait for the next start.
@@ -76,10 +100,9 @@ impl Server {
     }
 
     fn shut_down(&mut self) -> Result<()> {
-        let Some(runtime) = self.runtime.take() else { return Ok(()) };
+        let Some(threads) = self.threads.take() else { return Ok(()) };
         self.realm.directory.stop_listening();
-        // A runtime cannot be dropped within another, and the caller may be in one.
-        std::thread::scope(|scope| drop(scope.spawn(|| drop(runtime))));
+        drop(threads);
         self.realm.seal()?;
         tracing::info!("stopped");
         Ok(())
@@ -94,17 +117,36 @@ impl Drop for Server {
     }
 }
 
-async fn accept(listener: UnixListener, realm: Arc<Realm>) {
-    loop {
-        match listener.accept().await {
-            Ok((socket, _)) => drop(tokio::spawn(session::serve(socket, realm.clone()))),
-            Err(cause) => {
-                // Out of descriptors, most likely. Those who wait are served when some are free.
-                tracing::warn!("cannot accept a connection: {cause}");
-                tokio::time::sleep(Duration::from_millis(100)).await;
-            }
-        }
+/// The server's fixed pool of workers.
+#[derive(Debug)]
+struct Threads(Option<Runtime>);
+
+impl Threads {
+    fn start(workers: usize) -> Result<Self> {
+        let mut builder = runtime::Builder::new_multi_thread();
+        builder
+            .worker_threads(workers)
+            .max_blocking_threads(MAX_BLOCKING_THREADS)
+            .thread_name("ringbus");
+        builder
+            .enable_all()
+            .build()
+            .map(Some)
+            .map(Self)
+            .context("cannot start the server's threads")
     }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        // A runtime cannot be dropped within another, and the caller may be in one.
+        std::thread::scope(|scope| drop(scope.spawn(|| drop(self.0.take()))));
+    }
+}
+
+/// No lock here guards an invariant that a panic could leave half made.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 async fn maintain(realm: Arc<Realm>) {

@@ -1,62 +1,178 @@
-//! Answers one connection's request.
+//! Answers one connection's request, after checking the right to make it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::net::UnixStream;
+use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::time::{Instant, timeout_at};
 
+use super::access::{Peer, Right, Rights};
 use super::census::Census;
+use super::gate::Gate;
 use super::link::Link;
-use super::{Realm, blocking};
-use crate::error::{Context, Result, error};
-use crate::wire::{Request, Tag};
+use super::listen::{Accepted, MAX_CONNECTIONS};
+use super::{Realm, blocking, publishing, reading};
+use crate::error::{Error, Result, error};
+use crate::message::{Selection, SelectionSource, Seq, Time};
+use crate::ring::{ClientInfo, Role};
+use crate::wire::{Opening, Request};
 
-pub(super) async fn serve(socket: UnixStream, realm: Arc<Realm>) {
-    let admitted = admit(&socket);
-    let mut link = Link::new(socket);
+/// How long a client has to send its whole request.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// As much of a client's own words as is kept.
+const MAX_PROGRAM_BYTES: usize = 64;
+const MAX_SELECTION_BYTES: usize = 384;
+
+/// A client that has been let in.
+#[derive(Debug)]
+pub(super) struct Session {
+    pub realm: Arc<Realm>,
+    pub rights: Rights,
+    gate: watch::Receiver<Arc<Gate>>,
+    peer: Peer,
+    program: String,
+    pid: u32,
+}
+
+/// `place` is `None` if the listener is full.
+pub(super) async fn serve(
+    accepted: Accepted,
+    place: Option<OwnedSemaphorePermit>,
+    realm: Arc<Realm>,
+) {
+    let deadline = Instant::now() + REQUEST_TIMEOUT;
+    let mut gate = realm.gate.subscribe();
+    let current = gate.borrow_and_update().clone();
+    // The handshake's state is large, and must not stay in every connection's task.
+    let (mut link, peer) = match timeout_at(deadline, Box::pin(accepted.establish(&current))).await
+    {
+        Ok(Ok(established)) => established,
+        Ok(Err(error)) => return tracing::debug!("dropped a connection: {error}"),
+        Err(_) => return tracing::debug!("dropped a silent connection"),
+    };
     let answered = async {
-        let request = link.request().await?;
-        admitted?;
-        answer(&mut link, realm, request).await
+        if place.is_none() {
+            return Err(error!(
+                LimitReached,
+                "the server has {MAX_CONNECTIONS} connections, which is the limit"
+            ));
+        }
+        let peer = peer?;
+        let late = |_| error!(TimedOut, "the request did not arrive within {REQUEST_TIMEOUT:?}");
+        let Opening { token, program, pid, request } =
+            timeout_at(deadline, link.opening()).await.map_err(late)??;
+        let rights = current.policy.rights(&peer, token.as_ref())?;
+        Session { realm, rights, gate, peer, program: cut(&program, MAX_PROGRAM_BYTES), pid }
+            .answer(&mut link, request)
+            .await
     };
     if let Err(error) = answered.await {
         tracing::debug!("refused a request: {error}");
-        // The client may be gone, which is often the very reason.
-        let _ = link.send_json(Tag::Refusal, &error).await;
+        link.refuse(&error).await;
     }
 }
 
-/// Lets in the server's own user and root, whatever the directory's permissions are.
-fn admit(socket: &UnixStream) -> Result<()> {
-    match socket.peer_cred().context("cannot identify the client")?.uid() {
-        user if user == 0 || user == rustix::process::geteuid().as_raw() => Ok(()),
-        user => Err(error!(Denied, "user {user} may not use this realm")),
-    }
-}
-
-async fn answer(link: &mut Link, realm: Arc<Realm>, request: Request) -> Result<()> {
-    match request {
-        Request::Hello => link.reply(&realm.info).await,
-        Request::Find { channel } => link.reply(&realm.channel(&channel).map(drop)?).await,
-        Request::Attach { channel, role } => {
-            link.grant(blocking(move || realm.channel(&channel)?.grant(role)).await?).await
-        }
-        Request::Status { channel } => {
-            link.reply(&blocking(move || realm.status(&channel)).await?).await
-        }
-        Request::Clients { channel } => {
-            link.reply(&blocking(move || realm.channel(&channel)?.clients()).await?).await
-        }
-        Request::Types { channel, selection } => {
-            let _permit = realm.permit_census()?;
-            let mut census = Census::new(realm.channel(&channel)?.ring()?.clone(), selection);
-            loop {
-                let page;
-                (page, census) = blocking(move || Ok((census.next_page()?, census))).await?;
-                link.reply(&page).await?;
-                if page.last {
-                    return Ok(());
+impl Session {
+    async fn answer(self, link: &mut Link, request: Request) -> Result<()> {
+        let (realm, rights) = (self.realm.clone(), &self.rights);
+        match request {
+            Request::Hello => link.reply(&realm.info).await,
+            Request::Find { channel } => {
+                rights.require_any(&channel)?;
+                link.reply(&realm.channel(&channel).map(drop)?).await
+            }
+            Request::Attach { channel, role } => {
+                // A mapping shows every type, and a writable one can be read.
+                let mut is_unlimited = rights.require(
+                    if role == Role::Reader { Right::Read } else { Right::Publish },
+                    &channel,
+                )?;
+                is_unlimited &= rights.require(Right::Read, &channel) == Ok(true);
+                if !(is_unlimited && link.carries_descriptors()) {
+                    return link.reply(&false).await;
+                }
+                link.grant(blocking(move || realm.channel(&channel)?.grant(role)).await?).await
+            }
+            Request::Publish { channel, producer, in_doubt_after } => {
+                publishing::serve(self, link, &channel, producer, in_doubt_after).await
+            }
+            Request::Read { channel, selection, start, heartbeat_ms, limit } => {
+                let selection = self.compile(&channel, selection).await?;
+                reading::serve(
+                    self,
+                    link,
+                    &channel,
+                    reading::Order { selection, start, heartbeat_ms, limit },
+                )
+                .await
+            }
+            Request::Status { channel } => {
+                rights.require_any(&channel)?;
+                link.reply(&blocking(move || realm.status(&channel)).await?).await
+            }
+            Request::Clients { channel } => {
+                if !rights.require(Right::Read, &channel)? {
+                    return Err(error!(
+                        Denied,
+                        "access denied: listing clients needs the right to read all types"
+                    ));
+                }
+                link.reply_in_pages(blocking(move || realm.channel(&channel)?.clients()).await?)
+                    .await
+            }
+            Request::Types { channel, selection } => {
+                let selection = self.compile(&channel, selection).await?;
+                let _permit = realm.permit_census()?;
+                let mut census = Box::new(Census::new(realm.channel(&channel)?.ring()?, selection));
+                loop {
+                    let page;
+                    (page, census) = blocking(move || Ok((census.next_page()?, census))).await?;
+                    link.reply(&page).await?;
+                    if page.last {
+                        return Ok(());
+                    }
                 }
             }
         }
     }
+
+    /// The selection, narrowed to what this client may read.
+    pub async fn compile(&self, channel: &str, source: SelectionSource) -> Result<Selection> {
+        if self.rights.require(Right::Read, channel)? && source == SelectionSource::default() {
+            return Ok(Selection::all());
+        }
+        let (rights, channel) = (self.rights.clone(), channel.to_owned());
+        // Compiling can take long and much memory, so few do it at once.
+        let _turn = self.realm.compilers.acquire().await;
+        blocking(move || Ok(source.compile()?.within(rights.types(Right::Read, &channel)?))).await
+    }
+
+    /// Ends when the rules are replaced. The client then reconnects, and is checked against them.
+    pub async fn until_reload(&mut self) -> Error {
+        // The realm, and so the sender, outlives us.
+        let _ = self.gate.changed().await;
+        error!(NoServer, "the server has reloaded its configuration")
+    }
+
+    /// How it shows in the list of clients.
+    pub fn describe(&self, role: Role, selection: &str, seq: Seq) -> ClientInfo {
+        ClientInfo {
+            role,
+            program: self.program.clone(),
+            pid: self.pid,
+            address: match self.peer {
+                Peer::Local { .. } => None,
+                Peer::Remote(address) => Some(address),
+            },
+            since: Time::now(),
+            selection: cut(selection, MAX_SELECTION_BYTES),
+            seq,
+            lag: None,
+            lost: 0,
+        }
+    }
+}
+
+fn cut(text: &str, most_bytes: usize) -> String {
+    text[..text.floor_char_boundary(most_bytes)].to_owned()
 }

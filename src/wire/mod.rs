@@ -1,15 +1,19 @@
 //! The protocol between clients and a server. Nothing here does I/O.
 //!
 //! A connection carries one request. The client sends the [`PREFACE`] and a request packet, and
-//! the server answers with one or more replies, or a refusal.
+//! the server answers with one or more replies, or a refusal. To publish or read, both then go on
+//! in binary [`Data`] packets. `docs/protocol.md` has it all.
 
+mod data;
 mod packet;
 mod reports;
 mod request;
 
+pub(crate) use data::Data;
 pub(crate) use packet::{PREFACE, Packets, Tag, parse_json, put_json};
 pub use reports::{ChannelStatus, ServerInfo, TypeSummary};
-pub(crate) use request::{Page, Request};
+pub use request::Token;
+pub(crate) use request::{Opening, Page, Publishing, Request, Stored};
 
 use std::fs::File;
 use std::os::fd::AsRawFd;

@@ -17,20 +17,41 @@ pub const PREFACE: [u8; 8] = *b"ringbus\x01";
 const HEAD_BYTES: usize = 5;
 /// A buffer starts this small, and grows only as bytes really arrive.
 const FIRST_BUFFER_BYTES: usize = 512;
+/// Beyond this it grows only for a packet that is larger.
+const STREAM_BUFFER_BYTES: usize = 256 << 10;
 
 /// What a packet holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tag {
-    /// A [`Request`](super::Request), as JSON.
+    /// An [`Opening`](super::Opening), as JSON.
     Request = 1,
     /// What the request asked for, as JSON.
     Reply = 2,
     /// An [`Error`](crate::Error), as JSON. It is the connection's last packet.
     Refusal = 3,
+    // The variants of `Data`.
+    Append = 4,
+    Confirm = 5,
+    Sync = 6,
+    Poll = 7,
+    Progress = 8,
+    Frame = 9,
+    Gap = 10,
 }
 
 impl Tag {
-    const ALL: [Self; 3] = [Self::Request, Self::Reply, Self::Refusal];
+    const ALL: [Self; 10] = [
+        Self::Request,
+        Self::Reply,
+        Self::Refusal,
+        Self::Append,
+        Self::Confirm,
+        Self::Sync,
+        Self::Poll,
+        Self::Progress,
+        Self::Frame,
+        Self::Gap,
+    ];
 }
 
 /// Appends a packet whose content `fill` appends.
@@ -69,14 +90,33 @@ impl Packets {
 
     /// Room to receive into. Then call [`Self::received`].
     pub fn room(&mut self) -> &mut [u8] {
+        // A buffer that the last read filled is too small for the pace, or for a packet.
+        let must_grow =
+            self.end == self.buffer.len() && (self.start == 0 || self.end < STREAM_BUFFER_BYTES);
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
             (self.start, self.end) = (0, self.end - self.start);
         }
-        if self.end == self.buffer.len() {
-            self.buffer.resize((2 * self.end).max(FIRST_BUFFER_BYTES), 0);
+        if must_grow {
+            self.buffer.resize((2 * self.buffer.len()).max(FIRST_BUFFER_BYTES), 0);
         }
         &mut self.buffer[self.end..]
+    }
+
+    pub fn set_limit(&mut self, max_content_bytes: usize) {
+        self.max_content_bytes = max_content_bytes;
+    }
+
+    /// How many bytes have been received and not yet taken.
+    pub fn pending_bytes(&self) -> usize {
+        self.end - self.start
+    }
+
+    /// Gives back the buffer, if it holds nothing.
+    pub fn shrink(&mut self) {
+        if self.pending_bytes() == 0 {
+            *self = Self::new(self.max_content_bytes);
+        }
     }
 
     pub fn received(&mut self, bytes: usize) {

@@ -1,5 +1,7 @@
 //! What a server reports. The JSON of these types is what the command line prints.
 
+use std::net::SocketAddr;
+
 use serde::{Deserialize, Serialize};
 
 use crate::message::{Seq, Time};
@@ -15,6 +17,8 @@ pub struct ServerInfo {
     pub pid: u32,
     /// When it started.
     pub started: Time,
+    /// The addresses on which it takes TCP connections.
+    pub listening: Vec<SocketAddr>,
 }
 
 /// A channel at one moment.

@@ -1,26 +1,89 @@
-//! What a client can ask.
+//! What a client can ask, and the replies that are not reports.
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::message::Selection;
+use crate::message::{Bookmark, SelectionSource, Start};
 use crate::ring::Role;
+
+/// A connection's first packet. The server parses the request only once it knows who asks.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Opening<R> {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<Token>,
+    /// Who the client says it is, for the list of clients.
+    #[serde(default)]
+    pub program: String,
+    #[serde(default)]
+    pub pid: u32,
+    pub request: R,
+}
+
+/// A secret that stands for rights. It never prints.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Token(pub(crate) String);
+
+impl Token {
+    /// Wraps the secret.
+    pub fn new(secret: impl Into<String>) -> Self {
+        Self(secret.into())
+    }
+}
+
+impl fmt::Debug for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Token(..)")
+    }
+}
 
 /// Each variant names its reply.
 #[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "request", rename_all = "kebab-case")]
+#[serde(tag = "do", rename_all = "kebab-case")]
 pub enum Request {
     /// [`ServerInfo`](super::ServerInfo).
     Hello,
     /// `null`, if the channel exists.
     Find { channel: String },
-    /// `null`, sent with two descriptors: the ring, writable only for a publisher, and its roster.
+    /// `true`, sent with two descriptors: the ring, writable only for a publisher, and its roster.
+    /// Or `false`, if the client must publish or read through the server.
     Attach { channel: String, role: Role },
+    /// [`Publishing`], and then [`Data`](super::Data) both ways. `producer` is a random number that
+    /// stays the same when the client reconnects. If it has sent frames that are unconfirmed,
+    /// `in_doubt_after` is a place that they cannot lie before.
+    Publish { channel: String, producer: u64, in_doubt_after: Option<Bookmark> },
+    /// The [`Bookmark`] where reading begins, and then [`Data`](super::Data) both ways: at least
+    /// every `heartbeat_ms`, and no more messages than `limit`.
+    Read {
+        channel: String,
+        selection: SelectionSource,
+        start: Start,
+        heartbeat_ms: Option<u64>,
+        limit: Option<u64>,
+    },
     /// [`ChannelStatus`](super::ChannelStatus).
     Status { channel: String },
-    /// A list of [`ClientInfo`](crate::ClientInfo).
+    /// [`Page`]s of [`ClientInfo`](crate::ClientInfo).
     Clients { channel: String },
     /// [`Page`]s of [`TypeSummary`](super::TypeSummary), in the order of their types.
-    Types { channel: String, selection: Selection },
+    Types { channel: String, selection: SelectionSource },
+}
+
+/// The reply to [`Request::Publish`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Publishing {
+    /// Where the ring ends.
+    pub end: Bookmark,
+    pub max_batch_bytes: usize,
+    /// The producer's last frame that is stored, if it is known to have one.
+    pub stored: Option<Stored>,
+}
+
+/// A producer's number for a frame, and the place after that frame.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Stored {
+    pub number: u64,
+    pub end: Bookmark,
 }
 
 /// One reply of a list that may be too long for one. An empty page shows that the server is at work.

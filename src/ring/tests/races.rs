@@ -16,7 +16,7 @@ use super::kit::*;
 use super::machine::{Machine, frozen_in_body};
 use crate::message::{Frame, GapReason, Seq, Start};
 use crate::ring::checkpoint::Incarnation;
-use crate::ring::layout::{CURSOR, DATA, LINE, PAGE, SYNC_FAILED, Slot};
+use crate::ring::layout::{CURSOR, DATA, LINE, PAGE, SYNCED_UNTIL, SYNCING, Slot};
 use crate::ring::stored::Probe;
 use crate::ring::{Appender, Blocked, Memory, Position, Ring, Status};
 
@@ -150,7 +150,7 @@ impl Race {
         let mut ledger = Ledger::default();
         ledger.send(&mut writers[0], filling(1, 1));
         let load = |offset| writers[0].ring.memory.load(offset, Relaxed);
-        let control = (CURSOR..=SYNC_FAILED).step_by(2 * LINE as usize);
+        let control = (CURSOR..=SYNCED_UNTIL).step_by(2 * LINE as usize).chain([SYNCING]);
         let data = (DATA..DATA + CAPACITY).step_by(8);
         let mut words: Vec<_> = control.chain(data).map(|offset| (offset, load(offset))).collect();
         let mut notes = Notes::default();

@@ -30,12 +30,17 @@ pub struct Args {
     /// How often new messages are written to disk, from 1ms to 1m [default: 1s]
     #[arg(long, value_name = "DURATION", value_parser = units::duration)]
     flush_interval: Option<Duration>,
+
+    /// Take TCP connections on this address, such as 127.0.0.1:7400. It may be repeated
+    #[arg(long, value_name = "ADDR")]
+    listen: Vec<std::net::SocketAddr>,
 }
 
 pub fn run(args: Args, target: &Target) -> Result<Outcome> {
     let mut config = Config::new(target.directory()?);
     config.size = args.size;
     config.flush_interval = args.flush_interval.unwrap_or(config.flush_interval);
+    config.listen = args.listen;
     start_log()?;
     raise_descriptor_limit();
 

@@ -1,0 +1,64 @@
+//! Putting a ring on disk. Processes that want that at the same time share one sync.
+//!
+//! After a failure Linux counts the pages as written, and the next sync succeeds without them. So
+//! the first failure is latched, for all processes, until the server restarts.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
+
+use super::layout::{SYNC_FAILED, SYNCED_UNTIL, SYNCING, SYNCS};
+use super::{Memory, Ring};
+use crate::error::{Result, error};
+use crate::message::Seq;
+
+/// How long to wait for another's sync, whose process may be dead or frozen.
+const PATIENCE: Duration = Duration::from_millis(50);
+
+impl<M: Memory> Ring<M> {
+    /// Makes sure that all messages before `end`, which are stored, are on disk.
+    pub fn sync_until(&self, end: Seq) -> Result<()> {
+        // Acquire: pairs with the update below, which follows any latching.
+        let synced_until = || Seq::new(self.memory.load(SYNCED_UNTIL, Acquire));
+        let is_wanted =
+            || synced_until() < end || self.next_seq().is_ok_and(|next| next < synced_until());
+        self.memory.wait_while(PATIENCE, || is_wanted() && !self.memory.swap_if(SYNCING, 0, 1));
+        if !is_wanted() {
+            return self.check_syncs();
+        }
+        let synced = self.next_seq().and_then(|next| {
+            self.sync()?;
+            self.memory.update(SYNCED_UNTIL, |_| next.get());
+            self.memory.update(SYNCS, |count| count.wrapping_add(1));
+            Ok(())
+        });
+        self.memory.store(SYNCING, 0, Release);
+        synced
+    }
+
+    /// Puts all of the file on disk.
+    pub fn sync(&self) -> Result<()> {
+        if let Err(cause) = self.memory.sync() {
+            self.memory.store(SYNC_FAILED, 1, Relaxed);
+            return Err(error!(SyncFailed, "cannot sync the ring to disk: {cause}"));
+        }
+        self.check_syncs()
+    }
+
+    /// Fails if any sync has.
+    pub fn check_syncs(&self) -> Result<()> {
+        if self.memory.load(SYNC_FAILED, Relaxed) != 0 {
+            return Err(error!(
+                SyncFailed,
+                "an earlier sync of the ring failed; check the disk, then restart the server"
+            ));
+        }
+        Ok(())
+    }
+
+    /// For a new owner: forgets what was known of earlier syncs.
+    pub(super) fn forget_syncs(&self) {
+        for word in [SYNCED_UNTIL, SYNCING, SYNC_FAILED] {
+            self.memory.store(word, 0, Relaxed);
+        }
+    }
+}

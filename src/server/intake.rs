@@ -1,0 +1,152 @@
+//! Appends to a channel from within the server, through one publisher's slot.
+//!
+//! An append normally takes a microsecond, far less than handing it to another thread. But a page
+//! fault or a frozen publisher can stall it. So a worker appends only if nobody else is doing so
+//! and no append has stalled lately. Otherwise it is done where waiting holds up no connection.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::hosted::Hosted;
+use super::producers::{self, Producers, Ticket};
+use super::{blocking, lock};
+use crate::error::{Result, error};
+use crate::message::{Body, Bookmark, Shape, Stamp, Time, check_batch_size};
+use crate::ring::{Appender, Blocked, Ring};
+use crate::wire::Stored;
+
+/// An append that takes this long keeps workers away for `CAUTION`.
+const STALL: Duration = Duration::from_millis(10);
+const CAUTION: Duration = Duration::from_secs(2);
+/// How long a ring that cannot take a frame is waited for. The client may then try again.
+const PATIENCE: Duration = Duration::from_secs(1);
+const RETRY_PAUSE: Duration = Duration::from_millis(2);
+
+#[derive(Debug, Default)]
+pub(super) struct Intake {
+    /// None until the first append, and after the ring was found closed.
+    slot: Option<(Arc<Ring>, Appender)>,
+    producers: Producers,
+    stalled: Option<Instant>,
+}
+
+/// A body with its stamp.
+#[derive(Debug, Default)]
+pub(super) struct Parcel {
+    bytes: Vec<u8>,
+    shape: Shape,
+    crc: u32,
+    number: u64,
+}
+
+impl Parcel {
+    pub fn fill(&mut self, body: Body<'_>, stamp: Stamp) {
+        self.bytes.clear();
+        self.bytes.extend_from_slice(body.bytes);
+        stamp.put(&mut self.bytes);
+        let trailer = &self.bytes[body.bytes.len()..];
+        let mut crc = crc32fast::Hasher::new_with_initial(body.crc);
+        crc.update(trailer);
+        self.shape = Shape::new(self.bytes.len() as u32, body.shape.count(), trailer.len() as u8);
+        (self.crc, self.number) = (crc.finalize(), stamp.number);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+}
+
+/// Lets a connection store for this producer, and says which frame it has had stored last. If
+/// that cannot be known and matters, since frames after `in_doubt_after` are unconfirmed, it fails.
+pub(super) fn admit(
+    channel: &Hosted,
+    producer: u64,
+    in_doubt_after: Option<Bookmark>,
+) -> Result<(Ticket, Option<Stored>)> {
+    let mut intake = lock(&channel.intake);
+    let Some(after) = in_doubt_after.filter(|_| !intake.producers.knows(producer)) else {
+        return Ok(intake.producers.admit(producer, None));
+    };
+    drop(intake);
+    let found = producers::search(&*channel.ring()?, producer, after)?;
+    Ok(lock(&channel.intake).producers.admit(producer, found))
+}
+
+/// Stores the parcel, unless its number has been stored, and returns the place after it.
+pub(super) async fn store(
+    channel: &Arc<Hosted>,
+    ticket: &Ticket,
+    parcel: &mut Parcel,
+) -> Result<Bookmark> {
+    if let Ok(mut intake) = channel.intake.try_lock()
+        && intake.slot.is_some()
+        && intake.stalled.is_none_or(|at| at.elapsed() > CAUTION)
+        && let Ok(end) = intake.try_store(channel, ticket, parcel)?
+    {
+        return Ok(end);
+    }
+    let (channel, ticket, taken) = (channel.clone(), ticket.clone(), std::mem::take(parcel));
+    let end;
+    (end, *parcel) =
+        blocking(move || Ok((store_patiently(&channel, &ticket, &taken)?, taken))).await?;
+    Ok(end)
+}
+
+fn store_patiently(channel: &Hosted, ticket: &Ticket, parcel: &Parcel) -> Result<Bookmark> {
+    let started = Instant::now();
+    loop {
+        let outcome = lock(&channel.intake).try_store(channel, ticket, parcel)?;
+        match outcome.map_err(Blocked::cause) {
+            Ok(end) => return Ok(end),
+            Err(cause) if started.elapsed() > PATIENCE => {
+                return Err(error!(TimedOut, "channel {:?}: {}", channel.name, cause?));
+            }
+            Err(cause) => cause.map(|_| thread::sleep(RETRY_PAUSE))?,
+        }
+    }
+}
+
+impl Intake {
+    fn try_store(
+        &mut self,
+        channel: &Hosted,
+        ticket: &Ticket,
+        parcel: &Parcel,
+    ) -> Result<std::result::Result<Bookmark, Blocked>> {
+        let last = self.producers.last_mut(ticket)?;
+        if let Some(stored) = last.filter(|stored| stored.number >= parcel.number) {
+            return Ok(Ok(stored.end));
+        }
+        let (ring, appender) = match &mut self.slot {
+            Some(slot) => slot,
+            empty => {
+                let ring = channel.live_ring()?;
+                let appender = Appender::attach(&ring)?;
+                empty.insert((ring, appender))
+            }
+        };
+        let records = parcel.shape.body_bytes() - parcel.shape.trailer_bytes();
+        check_batch_size(parcel.shape.count(), records as usize, ring.header.max_batch_bytes())?;
+
+        let started = Instant::now();
+        let outcome = appender.append(
+            ring,
+            Body { bytes: &parcel.bytes, shape: parcel.shape, crc: parcel.crc },
+            Time::now(),
+        );
+        if started.elapsed() > STALL {
+            self.stalled = Some(Instant::now());
+        }
+        match outcome {
+            Ok(end) => {
+                *last = Some(Stored { number: parcel.number, end });
+                channel.news.announce(ring);
+                channel.roster.ring_bell();
+            }
+            Err(Blocked::Closed(_)) => self.slot = None,
+            Err(_) => {}
+        }
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,84 @@
+//! Tells the server's tasks when a ring has changed.
+//!
+//! Direct publishers ring a futex, which no task can wait for. So each channel that tasks wait on
+//! has one thread that does, however many they are.
+
+use std::sync::{Arc, Mutex};
+use std::thread::{self, Thread};
+
+use tokio::sync::watch;
+
+use super::hosted::Hosted;
+use super::lock;
+use crate::error::{Context, Result};
+use crate::message::Seq;
+use crate::ring::{Ring, Roster, Status};
+
+#[derive(Debug, Default)]
+pub(super) struct News {
+    /// The ring's next number and status, as last seen.
+    latest: watch::Sender<Option<(Seq, Status)>>,
+    watcher: Mutex<Option<Thread>>,
+}
+
+/// One task's interest in a channel.
+#[derive(Debug)]
+pub(super) struct Listener {
+    changes: watch::Receiver<Option<(Seq, Status)>>,
+    watcher: Thread,
+}
+
+impl News {
+    /// Wakes the listeners if the ring has changed since they were last woken. Says whether it did.
+    pub fn announce(&self, ring: &Ring) -> bool {
+        self.latest.receiver_count() > 0
+            && self.latest.send_if_modified(|latest| {
+                let now = ring.next_seq().ok().map(|next| (next, ring.status()));
+                std::mem::replace(latest, now) != now
+            })
+    }
+}
+
+impl Listener {
+    pub fn new(channel: &Arc<Hosted>) -> Result<Self> {
+        let mut watcher = lock(&channel.news.watcher);
+        let changes = channel.news.latest.subscribe();
+        let thread = match &*watcher {
+            Some(thread) => thread.clone(),
+            None => {
+                let channel = channel.clone();
+                let spawned = thread::Builder::new()
+                    .name("ringbus-news".to_owned())
+                    .spawn(move || watch_over(&channel));
+                watcher.insert(spawned.context("cannot start a thread")?.thread().clone()).clone()
+            }
+        };
+        Ok(Self { changes, watcher: thread })
+    }
+
+    /// Waits for any change since the last wait ended. It may be cancelled.
+    pub async fn changed(&mut self) {
+        self.watcher.unpark();
+        // The sender lives as long as the watcher, which lives as long as any listener.
+        let _ = self.changes.changed().await;
+    }
+}
+
+fn watch_over(channel: &Hosted) {
+    let news = &channel.news;
+    while lock(&news.watcher).take_if(|_| news.latest.receiver_count() == 0).is_none() {
+        let Ok(ring) = channel.ring() else {
+            // The listeners find out for themselves what is wrong.
+            news.latest.send_replace(None);
+            thread::sleep(Roster::LONGEST_SLEEP);
+            continue;
+        };
+        let ticket = channel.roster.listen();
+        if !news.announce(&ring) {
+            channel.roster.sleep(ticket, Roster::LONGEST_SLEEP);
+            news.announce(&ring);
+        }
+        // Until a task waits again, publishers are spared the system call that wakes us.
+        thread::park_timeout(Roster::LONGEST_SLEEP);
+    }
+}

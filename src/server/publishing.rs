@@ -1,0 +1,135 @@
+//! Serves a publisher that cannot map the ring.
+//!
+//! Frames are stored in the order of their arrival. Whatever ends the connection, all that were
+//! stored are confirmed before the refusal, and none after it is stored.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use regex::RegexSet;
+
+use super::access::Right;
+use super::hosted::Hosted;
+use super::link::Link;
+use super::producers::Ticket;
+use super::session::Session;
+use super::{blocking, intake};
+use crate::error::{Result, error};
+use crate::message::{Body, Bookmark, Record, RingId, Selection, Seq, Shape, Start, check_type};
+use crate::ring::Role;
+use crate::wire::{Data, Publishing};
+
+const MAX_PACKET_BYTES: usize = Shape::MAX_BODY_BYTES as usize;
+/// After this long without a packet, a connection gives back its buffers.
+const QUIET: Duration = Duration::from_secs(5);
+
+pub(super) async fn serve(
+    mut session: Session,
+    link: &mut Link,
+    name: &str,
+    producer: u64,
+    in_doubt_after: Option<Bookmark>,
+) -> Result<()> {
+    session.rights.require(Right::Publish, name)?;
+    let channel = session.realm.channel(name)?;
+    let (rights, ours) = (session.rights.clone(), channel.clone());
+    let (allowed, ticket, reply) = blocking(move || {
+        let allowed = rights.types(Right::Publish, &ours.name)?;
+        let (ticket, stored) = intake::admit(&ours, producer, in_doubt_after)?;
+        let max_batch_bytes = ours.live_ring()?.header.max_batch_bytes();
+        Ok((allowed, ticket, Publishing { end: end_of(&ours)?, max_batch_bytes, stored }))
+    })
+    .await?;
+    let guest = channel.guests.admit(session.describe(Role::Publisher, "", Seq::default()));
+    link.packets.set_limit(MAX_PACKET_BYTES);
+    link.reply(&reply).await?;
+
+    let mut parcel = intake::Parcel::default();
+    loop {
+        while let Some((tag, content)) = link.packets.take()? {
+            let answer = match Data::parse(tag, content)? {
+                Data::Append { number, body } => {
+                    check(body, allowed.as_ref())?;
+                    let end = store(&channel, &ticket, &mut parcel, number, body).await?;
+                    guest.report_seq(end.seq);
+                    Data::Confirm { number, end: end.into() }
+                }
+                Data::Sync { poll, ring, seq } => {
+                    Data::Progress { poll, end: sync(&channel, ring, seq).await?.into() }
+                }
+                Data::Poll { poll } => Data::Progress { poll, end: end_of(&channel)?.into() },
+                _ => return Err(error!(Protocol, "a publisher may not send {tag:?}")),
+            };
+            answer.put(&mut link.out);
+        }
+        link.flush().await?;
+        let may_shrink = !parcel.is_empty() && link.packets.pending_bytes() == 0;
+        tokio::select! {
+            biased;
+            error = session.until_reload() => return Err(error),
+            is_open = link.receive() => if !is_open? { return Ok(()) },
+            () = tokio::time::sleep(QUIET), if may_shrink => {
+                parcel = intake::Parcel::default();
+                link.shrink();
+            }
+        }
+    }
+}
+
+async fn store(
+    channel: &Arc<Hosted>,
+    ticket: &Ticket,
+    parcel: &mut intake::Parcel,
+    number: u64,
+    body: Body<'_>,
+) -> Result<Bookmark> {
+    parcel.fill(body, ticket.stamp(number));
+    intake::store(channel, ticket, parcel).await
+}
+
+/// Checks that a body is as many well-formed records as it says, all of types that are allowed.
+fn check(body: Body<'_>, allowed: Option<&RegexSet>) -> Result<()> {
+    let mut count = 0;
+    for (type_name, record) in Record::all(body.bytes) {
+        if record.type_name.is_some() {
+            check_type(type_name)?;
+            if allowed.is_some_and(|allowed| !allowed.is_match(type_name)) {
+                return Err(error!(
+                    Denied,
+                    "access denied: no right to publish type {type_name:?}"
+                ));
+            }
+        }
+        count += 1;
+    }
+    if count != body.shape.count() {
+        return Err(error!(
+            Protocol,
+            "malformed frame: it has {count} records, and says {}",
+            body.shape.count()
+        ));
+    }
+    Ok(())
+}
+
+fn end_of(channel: &Hosted) -> Result<Bookmark> {
+    Ok(channel.ring()?.seek(Start::Now, &Selection::all())?.1)
+}
+
+/// Puts all that is stored on disk, and refuses if a message from `since` on may be gone already.
+async fn sync(channel: &Arc<Hosted>, ring_id: RingId, since: Seq) -> Result<Bookmark> {
+    let (end, ours) = (end_of(channel)?, channel.clone());
+    // One thread syncs for all. Those who waited meanwhile are covered by the next sync, together.
+    let _turn = channel.syncer.lock().await;
+    blocking(move || {
+        let ring = ours.ring()?;
+        if ring.header.id != ring_id || ring.leaps().0.last().is_some_and(|leap| leap.end > since) {
+            return Err(error!(
+                OutcomeUnknown,
+                "the server has lost writes since message {since} was sent, so it may be gone"
+            ));
+        }
+        ring.sync_until(end.seq + 1).map(|()| end)
+    })
+    .await
+}
