@@ -8,7 +8,6 @@ use std::sync::Arc;
 use super::Channel;
 use super::address::Address;
 use crate::error::{Context, Error, ErrorKind, Result, error};
-use crate::message::Seq;
 use crate::ring::{Access, ForkGuard, Ring, Role, Roster, Seat, Status};
 use crate::wire::{Request, ring_path};
 
@@ -44,7 +43,7 @@ impl Attachment {
         let access = if role == Role::Publisher { Access::Write } else { Access::Read };
         let ring = Arc::new(Ring::open(File::from(ring), access)?);
         let roster = Arc::new(Roster::open(File::from(roster))?);
-        let seat = roster.take_seat(role, &description, Seq::default())?;
+        let seat = roster.take_seat(role, &description, ring.header.id)?;
         let fork_guard = ForkGuard::new()?;
         let path = ring_path(directory, &channel.name);
         Ok(Some(Self {

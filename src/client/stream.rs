@@ -56,7 +56,7 @@ mod with_tls {
                 return Err(error!(InvalidInput, "{place} has no certificate to trust"));
             }
             let builder = ClientConfig::builder_with_provider(
-                rustls::crypto::ring::default_provider().into(),
+                rustls::crypto::aws_lc_rs::default_provider().into(),
             )
             .with_safe_default_protocol_versions()
             .map_err(|cause| error!(Unsupported, "cannot set up TLS: {cause}"))?;

@@ -68,6 +68,8 @@ pub(crate) struct Body<'a> {
 pub(crate) struct Frame {
     pub first: Seq,
     pub time: Time,
+    /// In a ring: how many lines before it the frame before starts, or 0 if that is not known.
+    pub back_lines: u32,
     shape: Shape,
     buffer: Vec<u8>,
 }

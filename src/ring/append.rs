@@ -15,7 +15,7 @@ use crate::error::{Context, Error, Result, error};
 use crate::message::{Body, Bookmark, Time};
 
 /// After being fenced this often in a row, an append gives its caller the chance to time out.
-const MAX_SETBACKS: u32 = 8;
+const MAX_SETBACKS: u8 = 8;
 
 /// Why an append stored nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,6 +102,7 @@ impl Appender {
                 first_seq: last.next_seq(),
                 count: body.shape.count(),
                 setbacks,
+                back_lines: last.back_lines_of_next(),
                 old_state: 0,
                 time: now.max(last.note.time),
             };
@@ -124,7 +125,7 @@ impl Appender {
             let Some(claim) = self.claim(ring, &last, note, bytes) else { continue };
             // Pairs with the fences in `probe` and `last_claim`.
             ring.memory.fence(Release);
-            ring.write_frame(position, note.first_seq, note.time, body);
+            ring.write_frame(&note, body);
             if self.decide(ring, &claim, ring.committed(position)) {
                 fetch_ahead(ring, note.end, bytes);
                 self.own_last = Some(Claim { outcome: Outcome::Committed, ..claim });

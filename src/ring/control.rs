@@ -76,7 +76,9 @@ pub(super) struct Note {
     /// None for a jump.
     pub count: u32,
     /// How often this append has been fenced already.
-    pub setbacks: u32,
+    pub setbacks: u8,
+    /// How many lines before `position` the last committed frame starts; 0 if that is not known.
+    pub back_lines: u32,
     /// The word that stood at `position`, and stands there until the claim is decided.
     pub old_state: u64,
     pub time: Time,
@@ -86,7 +88,9 @@ impl Note {
     /// Seven words, and an eighth that checks them and ties them to the cursor.
     #[inline(always)]
     fn to_words(self, cursor: Cursor) -> [u64; 8] {
-        let counts = u64::from(self.count) | u64::from(self.setbacks) << 32;
+        let counts = u64::from(self.count)
+            | u64::from(self.setbacks) << 24
+            | u64::from(self.back_lines) << 32;
         let mut words = [
             self.position.0,
             self.end.0,
@@ -111,8 +115,9 @@ impl Note {
             end: Position(words[1]),
             limit: Position(words[2]),
             first_seq: Seq::new(words[3]),
-            count: words[4] as u32,
-            setbacks: (words[4] >> 32) as u32,
+            count: words[4] as u32 & 0xff_ffff,
+            setbacks: (words[4] >> 24) as u8,
+            back_lines: (words[4] >> 32) as u32,
             old_state: words[5],
             time: Time::from_nanos(words[6]),
         };
@@ -144,6 +149,17 @@ impl Claim {
     #[inline]
     pub fn decided_until(&self) -> Position {
         if self.outcome == Outcome::Undecided { self.note.position } else { self.note.end }
+    }
+
+    /// The `back_lines` of the claim that follows.
+    #[inline]
+    pub fn back_lines_of_next(&self) -> u32 {
+        let own = (self.note.end - self.note.position) / LINE;
+        match (self.outcome == Outcome::Committed && self.note.count > 0, self.note.back_lines) {
+            (true, _) => own as u32,
+            (false, 0) => 0,
+            (false, earlier) => (own + u64::from(earlier)).try_into().unwrap_or(0),
+        }
     }
 
     /// The number after the last message stored.
@@ -264,6 +280,7 @@ impl<M: Memory> Ring<M> {
             first_seq: next_seq,
             count: 0,
             setbacks: 0,
+            back_lines: 0,
             old_state: 0,
             time,
         };

@@ -13,7 +13,7 @@ use super::{Memory, Ring};
 /// How long a claim may stay undecided. It doubles with each setback of its publisher, so that
 /// one stalled by write-back gets through in the end.
 const PATIENCE: Duration = Duration::from_millis(4);
-const MAX_DOUBLINGS: u32 = 4;
+const MAX_DOUBLINGS: u8 = 4;
 const _: () = assert!(PATIENCE.as_millis() << MAX_DOUBLINGS < 100, "the promised longest hold-up");
 
 /// No mark, like [`Slot::NO_MARK`], but left by someone who has not seen the slot's last claim

@@ -4,16 +4,15 @@
 //! copy of their pages, after which the ordinary reading code runs.
 
 use std::fs::File;
-use std::sync::atomic::Ordering::Relaxed;
 
 use serde::Serialize;
 
 use super::checkpoint::Incarnation;
 use super::control::Ending;
 use super::header::HEADER_BYTES;
-use super::layout::{self, DATA, FENCED, LINE, PAGE, SLOT_COUNT};
+use super::layout::{self, DATA, PAGE};
 use super::recover::Recovery;
-use super::stored::{Probe, span};
+use super::stored::span;
 use super::{Access, Follower, Header, Memory, Position, Ring, Step};
 use crate::error::{Context, Result, error};
 use crate::message::{Frame, Seq, Time};
@@ -84,43 +83,7 @@ impl Ring {
         if self.checkpoint().is_none() {
             faults.push("the checkpoint is damaged".to_owned());
         }
-        if length >= needed && self.has_lost_its_oldest()? {
-            faults.push("the oldest frames are damaged".to_owned());
-        }
         Ok(faults)
-    }
-
-    /// Whether frames are missing before the oldest intact one of a full ring. A reader starts
-    /// after them, and no number shows that they were there.
-    ///
-    /// Claims follow one another without holes, so each must begin within the reach of the one
-    /// before. That reach is exact after a frame, and otherwise the most that a claim can take.
-    fn has_lost_its_oldest(&self) -> Result<bool> {
-        let (last, floor, mut frame) = (self.last_claim()?, self.floor(), Frame::default());
-        if floor == Position(0) {
-            return Ok(false);
-        }
-        let end = last.decided_until();
-        let oldest = self.find(floor..end, &mut frame).unwrap_or(end);
-        // A jump passes each frozen publisher's frame, and the room before it that was too short.
-        let frozen = self.memory.load(FENCED, Relaxed).min(SLOT_COUNT);
-        let longest = 2 * (frozen + 1) * (u64::from(self.header.max_body_bytes) + LINE);
-        // The frames just below the floor have expired, but nothing has overwritten them yet.
-        let lap_start = last.note.end.0.saturating_sub(self.header.capacity);
-        let mut reach = Position(lap_start) + longest;
-        for at in (lap_start..oldest.0).step_by(LINE as usize).map(Position) {
-            match self.probe(at, &mut frame) {
-                Probe::Damaged => return Ok(true),
-                Probe::Frame | Probe::Overwritten => reach = at + span(frame.shape()),
-                Probe::Nothing if self.state(self.offset(at)) == self.void(at) => {
-                    reach = at + longest
-                }
-                // A publisher that has gone on meanwhile may have made the hole.
-                Probe::Nothing if at >= reach => return Ok(self.cursor() == last.cursor),
-                Probe::Nothing => {}
-            }
-        }
-        Ok(false)
     }
 
     /// The intact frames from where `follower` stands to where the ring ends now.

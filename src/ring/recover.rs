@@ -19,6 +19,7 @@ const HEADROOM: u64 = 1 << 40;
 /// How a ring is brought into service.
 ///
 /// The first row that applies counts. Control words are believed only on the same boot and file.
+/// A ring that ends before a number that was witnessed is `Surveyed` in any case.
 ///
 /// | checkpoint | control words | frames past the seal | recovery   |
 /// |------------|---------------|----------------------|------------|
@@ -55,7 +56,10 @@ impl<M: Memory> Ring<M> {
     }
 
     /// Becomes the ring's one owner, recovers it and opens it to publishers.
-    pub fn start(&self, incarnation: Incarnation) -> Result<Recovery> {
+    ///
+    /// `witnessed` is a number that some message is known to have had, or 0. If the ring has not
+    /// reached it, the file is an old copy, however intact it looks.
+    pub fn start(&self, incarnation: Incarnation, witnessed: Seq) -> Result<Recovery> {
         if !self.memory.try_lock(Slot::OWNER.mark_position()).context("cannot lock the ring")? {
             return Err(error!(InUse, "another server has this ring open"));
         }
@@ -63,10 +67,17 @@ impl<M: Memory> Ring<M> {
         self.memory.update(SLOTS_USED, |used| used.max(1));
         self.forget_syncs();
         let found = self.checkpoint();
-        let recovery = self.diagnose(found.as_ref(), incarnation);
+        let mut recovery = self.diagnose(found.as_ref(), incarnation);
+        let next_seq = match found.as_ref().and_then(|found| found.sealed) {
+            Some(ending) => ending.next_seq,
+            None => self.next_seq().unwrap_or_default(),
+        };
+        if witnessed >= next_seq {
+            recovery = Recovery::Surveyed;
+        }
         let checkpoint = match (recovery, found) {
             (Recovery::Resumed | Recovery::Reopened, Some(checkpoint)) => checkpoint,
-            (_, found) => self.seal_what_survives(found)?,
+            (_, found) => self.seal_what_survives(found, witnessed)?,
         };
         if let Some(ending) = checkpoint.sealed.filter(|_| recovery != Recovery::Resumed) {
             self.reset_control(ending);
@@ -77,7 +88,7 @@ impl<M: Memory> Ring<M> {
     }
 
     /// Ends the ring at its last intact frame, with a leap over all numbers that may have been used.
-    fn seal_what_survives(&self, found: Option<Checkpoint>) -> Result<Checkpoint> {
+    fn seal_what_survives(&self, found: Option<Checkpoint>, witnessed: Seq) -> Result<Checkpoint> {
         self.set_status(Status::Sealed);
         let ending = self.survey_past_publishers();
         self.scrub(ending.position);
@@ -85,7 +96,7 @@ impl<M: Memory> Ring<M> {
         // Without a checkpoint, the ceiling was at most a headroom above some recent number.
         let recent = self.next_seq().unwrap_or_default().max(ending.next_seq);
         let ceiling = found.as_ref().map_or(recent + 2 * HEADROOM, |found| found.ceiling);
-        let ceiling = ceiling.max(ending.next_seq + 1);
+        let ceiling = ceiling.max(ending.next_seq + 1).max(witnessed + HEADROOM / 2);
         let mut leaps = found.unwrap_or_default().leaps;
         leaps.add(ending.next_seq..ceiling);
         let sealed = Some(Ending { next_seq: ceiling, ..ending });
@@ -121,6 +132,20 @@ impl<M: Memory> Ring<M> {
         let reach = before.note.limit..=after.note.end + self.header.capacity;
         let stale = overtaken && after.cursor == before.cursor;
         (!stale && ending.frontier.is_sane() && reach.contains(&ending.frontier)).then_some(ending)
+    }
+
+    /// Fails unless the control words are intact.
+    pub fn check_control(&self) -> Result<()> {
+        self.checked_ending().map(drop)
+    }
+
+    fn checked_ending(&self) -> Result<Ending> {
+        self.intact_control().ok_or_else(|| {
+            error!(
+                Damaged,
+                "the ring's control words are damaged; restart the server to rebuild them"
+            )
+        })
     }
 
     /// A decided claim where the ring is said to end shows a copy that was taken while it grew.
@@ -174,7 +199,7 @@ impl<M: Memory> Ring<M> {
     pub fn seal(&self, incarnation: Incarnation) -> Result<()> {
         self.close(Status::Sealed)?;
         self.sync()?;
-        let ending = self.ending(&self.last_claim()?);
+        let ending = self.checked_ending()?;
         let checkpoint = self.checkpoint().unwrap_or_default();
         let ceiling = checkpoint.ceiling.max(ending.next_seq);
         self.save_checkpoint(&Checkpoint {

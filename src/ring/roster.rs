@@ -1,13 +1,14 @@
 //! The side file of a channel: the little that readers must write, kept apart from the ring.
 //!
 //! It holds the bell that wakes sleeping readers, and a seat for each attached client, so both
-//! outlive the server. Nothing in it bears on what is stored or delivered.
+//! outlive the server. Its last numbers show up a ring that has been replaced by an old copy.
 //!
 //! ```text
 //!    0  bell   u32: bit 0 says that someone sleeps; the other bits count the rings
+//!  512  the server's own seat, with only a last number and a ring id
 //! 4096  seats  4096 of 512 bytes. A lock on a seat's first byte proves that its client lives.
 //!
-//! seat:  0 role   8 last number   16 messages lost   24 process id   32 time attached
+//! seat:  0 role   8 last number   16 messages lost   24 process id   32 time attached   40 ring id
 //!       64 program, padded with zeros   128 selection, padded with zeros
 //! ```
 
@@ -23,9 +24,10 @@ use super::file::random;
 use super::layout::PAGE;
 use super::{Access, Mapping, Memory};
 use crate::error::{Context, Result, error};
-use crate::message::{Seq, Time};
+use crate::message::{RingId, Seq, Time};
 
 const BELL: u64 = 0;
+const SERVER_SEAT: u64 = 512;
 const SEAT_COUNT: u64 = 4096;
 const SEAT_BYTES: u64 = 512;
 
@@ -34,6 +36,7 @@ const LAST_SEQ: u64 = 8;
 const LOST: u64 = 16;
 const PID: u64 = 24;
 const SINCE: u64 = 32;
+const RING: u64 = 40;
 const PROGRAM: (u64, usize) = (64, 64);
 const SELECTION: (u64, usize) = (128, 384);
 
@@ -134,11 +137,12 @@ impl Roster {
     }
 
     /// Takes a free seat. The search starts anywhere, so that it is short however many are taken.
-    pub fn take_seat(&self, role: Role, selection: &str, last: Seq) -> Result<Seat> {
+    pub fn take_seat(&self, role: Role, selection: &str, ring: RingId) -> Result<Seat> {
         let start = random()? % SEAT_COUNT;
         for seat in (start..SEAT_COUNT).chain(0..start).map(seat_offset) {
             if self.0.try_lock(seat).context("cannot lock a seat in the channel's roster")? {
-                self.0.store(seat + LAST_SEQ, last.get(), Relaxed);
+                self.0.store(seat + LAST_SEQ, 0, Relaxed);
+                self.0.store(seat + RING, ring.0, Release);
                 self.0.store(seat + LOST, 0, Relaxed);
                 self.0.store(seat + PID, std::process::id().into(), Relaxed);
                 self.0.store(seat + SINCE, Time::now().nanos(), Relaxed);
@@ -162,6 +166,32 @@ impl Roster {
 
     pub fn report_lost(&self, seat: Seat, count: u64) {
         self.0.update(seat.0 + LOST, |lost| lost.saturating_add(count));
+    }
+
+    /// For the server: notes that this ring has given out this number.
+    pub fn witness(&self, ring: RingId, last: Seq) {
+        // An idle server must not keep the page dirty.
+        self.0.update(SERVER_SEAT + LAST_SEQ, |_| last.get());
+        self.0.update(SERVER_SEAT + RING, |_| ring.0);
+    }
+
+    /// The highest number that anyone, living or dead, has seen this ring give out; 0 if none.
+    pub fn witnessed(&self, ring: RingId) -> Seq {
+        /// Any client can write the roster, and must not be able to use up the ring's numbers.
+        const CREDIBLE: u64 = 1 << 53;
+
+        // Acquire: pairs with the store in `take_seat`, which follows the reset of the number.
+        let seats = (0..SEAT_COUNT)
+            .map(seat_offset)
+            .chain([SERVER_SEAT])
+            .filter(|seat| self.0.load(seat + RING, Acquire) == ring.0);
+        Seq::new(
+            seats
+                .map(|seat| self.0.load(seat + LAST_SEQ, Relaxed))
+                .filter(|seq| *seq < CREDIBLE)
+                .max()
+                .unwrap_or(0),
+        )
     }
 
     /// The living clients, in no order and without their lag.

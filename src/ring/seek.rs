@@ -55,11 +55,20 @@ impl<M: Memory> Ring<M> {
             (Position(0), self.header.first_seq)
         } else {
             match self.find(Position(0)..last.decided_until(), &mut frame) {
+                // At least the message before is lost to damage. Nothing shows how many more are.
+                Some(position) if self.follows_damage(position, &frame) => {
+                    (self.floor(), frame.first.previous().max(Seq::FIRST))
+                }
                 Some(position) => (position, frame.first),
                 None => (last.decided_until(), last.next_seq()),
             }
         };
         (position, self.bookmark(first.previous(), Time::default()))
+    }
+
+    /// For the oldest intact frame: whether the one before it should still be there.
+    fn follows_damage(&self, position: Position, frame: &Frame) -> bool {
+        frame.back_lines > 0 && self.floor() + u64::from(frame.back_lines) * LINE <= position
     }
 
     fn after(&self, last: &Claim, bookmark: Bookmark) -> Result<(Position, Bookmark)> {
@@ -74,7 +83,8 @@ impl<M: Memory> Ring<M> {
         if seq > newest {
             return Err(error!(
                 AheadOfRing,
-                "cannot start after message {seq}: that is ahead of this ring, whose newest is {newest}"
+                "cannot start at message {}, after {seq}: that is ahead of this ring, whose newest is {newest}",
+                seq + 1
             ));
         }
         match self.last_frame_that(last, |frame| frame.first <= seq) {

@@ -5,7 +5,8 @@
 //!  8  first sequence number
 //! 16  time
 //! 24  shape       body length, count of messages, trailer length
-//! 32  checksum    u32, then four zero bytes
+//! 32  checksum    u32
+//! 36  link        u32: how many lines back the frame before starts; 0 if unknown
 //! 40  body, then whatever was there, up to a multiple of 64
 //! ```
 //!
@@ -15,6 +16,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+use super::control::Note;
 use super::layout::{DATA, LINE, Position};
 use super::{Memory, Ring};
 use crate::message::{Body, Frame, Seq, Shape, Time};
@@ -50,14 +52,23 @@ pub fn span(shape: Shape) -> u64 {
 }
 
 /// Mixes the header into the body's CRC, which can so be computed before the place is known.
+/// Returns the word that holds the checksum and the link.
 #[inline(always)]
-fn checksum(body_crc: u32, position: Position, first: Seq, time: Time, shape: Shape) -> u64 {
+fn checksum(
+    body_crc: u32,
+    position: Position,
+    first: Seq,
+    time: Time,
+    shape: Shape,
+    link: u32,
+) -> u64 {
+    let link = u64::from(link) << 32;
     let fold = |a: u64, b: u64| {
         let product = u128::from(a ^ SPREAD) * u128::from(b ^ UNSPREAD);
         product as u64 ^ (product >> 64) as u64
     };
-    let mixed = fold(position.0, first.get()) ^ fold(time.nanos(), shape.to_word());
-    u64::from(body_crc ^ mixed as u32 ^ (mixed >> 32) as u32)
+    let mixed = fold(position.0 ^ link, first.get()) ^ fold(time.nanos(), shape.to_word());
+    u64::from(body_crc ^ mixed as u32 ^ (mixed >> 32) as u32) | link
 }
 
 impl<M: Memory> Ring<M> {
@@ -87,7 +98,8 @@ impl<M: Memory> Ring<M> {
 
     /// Writes all of a frame but its state word.
     #[inline(always)]
-    pub(super) fn write_frame(&self, position: Position, first: Seq, time: Time, body: Body<'_>) {
+    pub(super) fn write_frame(&self, note: &Note, body: Body<'_>) {
+        let Note { position, first_seq: first, time, back_lines, .. } = *note;
         let offset = self.offset(position);
         // Readers poll the first line, and each poll takes it away. So it is written last, at one go.
         if let Some((first_line, rest)) =
@@ -103,7 +115,7 @@ impl<M: Memory> Ring<M> {
         self.memory.store(offset + SHAPE, body.shape.to_word(), Relaxed);
         self.memory.store(
             offset + CHECKSUM,
-            checksum(body.crc, position, first, time, body.shape),
+            checksum(body.crc, position, first, time, body.shape, back_lines),
             Relaxed,
         );
     }
@@ -138,10 +150,11 @@ impl<M: Memory> Ring<M> {
         let shape =
             Shape::from_word(word(SHAPE)).filter(|shape| u64::from(shape.body_bytes()) <= room)?;
         let (first, time) = (Seq::new(word(FIRST_SEQ)), Time::from_nanos(word(TIME)));
-        (frame.first, frame.time) = (first, time);
+        let (stored, link) = (word(CHECKSUM), (word(CHECKSUM) >> 32) as u32);
+        (frame.first, frame.time, frame.back_lines) = (first, time, link);
         let body = frame.reshape(shape);
         self.memory.read(offset + FRAME_HEADER_BYTES, body);
-        let holds = checksum(crc32fast::hash(body), position, first, time, shape) == word(CHECKSUM);
+        let holds = checksum(crc32fast::hash(body), position, first, time, shape, link) == stored;
         (holds && (Seq::FIRST..Seq::LIMIT).contains(&first)).then_some(())
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::{Deserialize, Serialize};
 
 use super::header::FORMAT_VERSION;
-use super::layout::{FENCED, Position, SYNCS};
+use super::layout::{FENCED, Position};
 use super::{Memory, Ring};
 use crate::error::Result;
 use crate::message::{Frame, RingId, Seq, Time};
@@ -38,8 +38,6 @@ pub struct RingSummary {
     pub next_seq: Seq,
     /// How often a dead or stalled publisher's claim has been made void.
     pub fenced: u64,
-    /// How often new messages have been synced to disk.
-    pub syncs: u64,
 }
 
 impl<M: Memory> Ring<M> {
@@ -62,7 +60,6 @@ impl<M: Memory> Ring<M> {
             newest_time: newest.map(|newest| newest.time),
             next_seq: last.next_seq(),
             fenced: self.memory.load(FENCED, Relaxed),
-            syncs: self.memory.load(SYNCS, Relaxed),
         })
     }
 }

@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
-use super::layout::{SYNC_FAILED, SYNCED_UNTIL, SYNCING, SYNCS};
+use super::layout::{PAGE, SYNC_FAILED, SYNCED_UNTIL, SYNCING, SYNCS};
 use super::{Memory, Ring};
 use crate::error::{Result, error};
 use crate::message::Seq;
@@ -44,6 +44,11 @@ impl<M: Memory> Ring<M> {
         self.check_syncs()
     }
 
+    /// How many syncs have been made for new messages.
+    pub fn syncs(&self) -> u64 {
+        self.memory.load(SYNCS, Relaxed)
+    }
+
     /// Fails if any sync has.
     pub fn check_syncs(&self) -> Result<()> {
         if self.memory.load(SYNC_FAILED, Relaxed) != 0 {
@@ -55,8 +60,15 @@ impl<M: Memory> Ring<M> {
         Ok(())
     }
 
-    /// For a new owner: forgets what was known of earlier syncs.
+    /// For a new owner: forgets what was known of earlier syncs. If one failed, every page is
+    /// touched, so that the next sync writes them all again.
     pub(super) fn forget_syncs(&self) {
+        if self.check_syncs().is_err() {
+            for offset in (0..self.memory.len()).step_by(PAGE as usize) {
+                let word = self.memory.load(offset, Relaxed);
+                self.memory.swap_if(offset, word, word);
+            }
+        }
         for word in [SYNCED_UNTIL, SYNCING, SYNC_FAILED] {
             self.memory.store(word, 0, Relaxed);
         }

@@ -42,7 +42,7 @@ fn load_tls(TlsFiles { certificate, key }: &TlsFiles) -> Result<Arc<ServerConfig
     )?;
     let secret = PrivateKeyDer::from_pem_file(key)
         .map_err(|cause| error!(InvalidInput, "cannot read the key {key:?}: {cause}"))?;
-    ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+    ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret))
         .map(Arc::new)

@@ -60,7 +60,7 @@ impl Hosted {
             let roster = open_roster(&path.with_extension("roster"))?;
             staged.map(Staged::install).transpose()?;
             let incarnation = Incarnation::of(ring.memory.file())?;
-            let recovery = ring.start(incarnation)?;
+            let recovery = ring.start(incarnation, roster.witnessed(ring.header.id))?;
             ring.write_headers();
             log_opening(name, &ring, recovery, size)?;
             let (name, path, ring) = (name.to_owned(), path.clone(), Arc::new(ring));
@@ -122,8 +122,8 @@ impl Hosted {
     pub fn problem(&self) -> Option<String> {
         let checked = self
             .check_file()
-            .and_then(|()| self.ring.next_seq())
-            .and_then(|_| self.ring.check_syncs());
+            .and_then(|()| self.ring.check_control())
+            .and_then(|()| self.ring.check_syncs());
         checked.err().map(|error| error.to_string())
     }
 
@@ -131,7 +131,10 @@ impl Hosted {
     pub fn maintain(&self) {
         let mut upkeep = lock(&self.upkeep);
         let flushed = self.check_file().and_then(|()| {
-            self.ring.sync_until(self.ring.next_seq()?)?;
+            let next_seq = self.ring.next_seq()?;
+            self.roster.witness(self.ring.header.id, next_seq.previous());
+            self.ring.sync_until(next_seq)?;
+            self.ring.check_control()?;
             upkeep.warmed_until = self.ring.warm_up(upkeep.warmed_until)?;
             self.ring.keep_ceiling_ahead(self.incarnation)
         });
@@ -197,7 +200,7 @@ fn log_opening(
     if recovery == Recovery::Surveyed {
         tracing::warn!(
             channel,
-            "the ring may have lost its latest writes, as after a power cut; all intact messages are kept, \
+            "the ring may have lost its latest writes, as after a power cut or a restore; all intact messages are kept, \
              and numbers go on from {}",
             summary.next_seq
         );

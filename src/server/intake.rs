@@ -141,6 +141,7 @@ impl Intake {
         match outcome {
             Ok(end) => {
                 *last = Some(Stored { number: parcel.number, end });
+                channel.roster.witness(end.ring, end.seq);
                 channel.news.announce(ring);
                 channel.roster.ring_bell();
             }

@@ -69,6 +69,7 @@ impl Realm {
             publishers: count(Role::Publisher),
             readers: count(Role::Reader),
             flush_interval_ms: self.config.flush_interval.as_millis() as u64,
+            syncs: channel.ring().map_or(0, |ring| ring.syncs()),
             server: self.info.clone(),
         })
     }

@@ -40,6 +40,8 @@ pub struct ChannelStatus {
     pub readers: u64,
     /// The longest that a message waits before the server starts to write it to disk.
     pub flush_interval_ms: u64,
+    /// How often new messages have been synced to disk.
+    pub syncs: u64,
     /// Its server.
     pub server: ServerInfo,
 }

@@ -112,7 +112,7 @@ impl Machine {
     /// Starts a server.
     pub fn serve(self: &Rc<Self>) -> Ring<Handle> {
         let ring = self.open();
-        ring.start(self.incarnation).unwrap();
+        ring.start(self.incarnation, crate::Seq::default()).unwrap();
         ring
     }
 

@@ -156,6 +156,9 @@ fn a_failed_sync_is_latched_for_all_until_the_server_restarts() {
     }
     assert_eq!(server.checkpoint().unwrap().sealed, None);
     drop(server);
-    assert_eq!(machine.open().start(machine.incarnation), Ok(Recovery::Resumed));
+    assert_eq!(
+        machine.open().start(machine.incarnation, crate::Seq::default()),
+        Ok(Recovery::Resumed)
+    );
     assert_eq!(publisher.sync(), Ok(()));
 }

@@ -46,7 +46,7 @@ fn open(path: &Path) -> Ring {
 }
 
 fn start(ring: &Ring) -> Recovery {
-    ring.start(Incarnation::of(ring.memory.file()).unwrap()).unwrap()
+    ring.start(Incarnation::of(ring.memory.file()).unwrap(), crate::Seq::default()).unwrap()
 }
 
 fn play(path: &Path, part: Part) {

@@ -61,7 +61,11 @@ fn each_row_of_the_recovery_table_keeps_every_message() {
             }
         }
         let ring = machine.open();
-        assert_eq!(ring.start(machine.incarnation), Ok(recovery), "{mishaps:?}");
+        assert_eq!(
+            ring.start(machine.incarnation, crate::Seq::default()),
+            Ok(recovery),
+            "{mishaps:?}"
+        );
         let seen = ledger.audit(&ring);
         assert_eq!(messages(&seen), ledger.held(ring.floor()), "{mishaps:?}");
         assert!(ring.summary().unwrap().used > CAPACITY * 3 / 4);
@@ -75,7 +79,10 @@ fn each_row_of_the_recovery_table_keeps_every_message() {
 fn a_ring_has_one_owner() {
     let machine = Machine::new(header(CAPACITY, 0));
     let _first = machine.serve();
-    assert_eq!(machine.open().start(machine.incarnation).unwrap_err().kind(), ErrorKind::InUse);
+    assert_eq!(
+        machine.open().start(machine.incarnation, crate::Seq::default()).unwrap_err().kind(),
+        ErrorKind::InUse
+    );
 }
 
 #[test]
@@ -116,7 +123,10 @@ fn a_publisher_that_is_frozen_through_a_survey_damages_nothing() {
         ledger.send(&mut other, filling(1, 1));
         let ring = frozen_in_body(&frozen.ring, || {
             machine.zero(CURSOR..CURSOR + 8);
-            assert_eq!(machine.open().start(machine.incarnation), Ok(Surveyed));
+            assert_eq!(
+                machine.open().start(machine.incarnation, crate::Seq::default()),
+                Ok(Surveyed)
+            );
             for _ in 0..frames_meanwhile {
                 ledger.send(&mut other, filling(2, 2));
             }

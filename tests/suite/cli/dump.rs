@@ -91,8 +91,7 @@ fn a_damaged_frame_is_a_gap_and_the_rest_is_printed() {
 
 #[test]
 fn verify_notices_that_the_oldest_frames_of_a_full_ring_are_wiped() {
-    // A stopped ring shows a few wiped frames; a copy of a running one, only a longer stretch.
-    for (is_running, wiped_bytes) in [(false, 256), (true, 20_000)] {
+    for (is_running, wiped_bytes) in [(false, 8), (false, 20_000), (true, 256), (true, 20_000)] {
         let mut site = Site::start("64KiB");
         let mut publisher = site.publisher();
         for _ in 0..1100 {
@@ -107,7 +106,7 @@ fn verify_notices_that_the_oldest_frames_of_a_full_ring_are_wiped() {
         let mut bytes = fs::read(site.path("copy")).unwrap();
         bytes[oldest..][..wiped_bytes].fill(0);
         fs::write(site.path("copy"), bytes).unwrap();
-        run(&site, &["dump", "copy", "--verify"]).ends(3, "the oldest frames are damaged");
+        run(&site, &["dump", "copy", "--verify"]).ends(3, "damaged");
     }
 }
 

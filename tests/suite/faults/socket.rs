@@ -41,7 +41,7 @@ fn assert_serves(site: &Site) {
 fn garbage_and_oversized_requests_get_a_refusal_that_names_the_cause() {
     use ErrorKind::{Protocol, TooLarge, Unsupported};
     let site = Site::start("64KiB");
-    let bad_regex = r#"{"request":"types","channel":"main","selection":{"match":"("}}"#;
+    let bad_regex = r#"{"request":{"do":"types","channel":"main","selection":{"match":"("}}}"#;
     for (bytes, kind, cause) in [
         (b"GET / HTTP/1.1\r\n\r\n".into(), Protocol, "not its protocol"),
         (b"ringbus\x09".into(), Unsupported, "version 9"),
@@ -49,7 +49,7 @@ fn garbage_and_oversized_requests_get_a_refusal_that_names_the_cause() {
         (b"ringbus\x01\0\0\0\0\x02".into(), Protocol, "in place of a request"),
         (b"ringbus\x01\xff\xff\xff\xff\x01".into(), TooLarge, "4294967295"),
         (request(""), Protocol, "malformed"),
-        (request(r#"{"request":"dance"}"#), Protocol, "dance"),
+        (request(r#"{"request":{"do":"dance"}}"#), Protocol, "dance"),
         (request(&"[".repeat(100_000)), Protocol, "malformed"),
         (request(bad_regex), Protocol, "invalid regex"),
     ] {
@@ -61,7 +61,7 @@ fn garbage_and_oversized_requests_get_a_refusal_that_names_the_cause() {
 #[test]
 fn stalled_requests_time_out_and_cost_others_nothing() {
     let mut site = Site::start("64KiB");
-    let hello = request(r#"{"request":"hello"}"#);
+    let hello = request(r#"{"request":{"do":"hello"}}"#);
     let stalled = Vec::from_iter((0..hello.len()).map(|length| send(&site, &hello[..length])));
     assert_serves(&site);
     for socket in stalled {
@@ -108,9 +108,9 @@ fn descriptors_threads_and_memory_are_flat_after_10000_connects_and_abrupt_close
     let openings = [
         vec![],
         b"ringbus\x01\xff\xff".into(),
-        request(r#"{"request":"attach","channel":"main","role":"publisher"}"#),
-        request(r#"{"request":"attach","channel":"main","role":"reader"}"#),
-        request(r#"{"request":"types","channel":"main","selection":{}}"#),
+        request(r#"{"request":{"do":"attach","channel":"main","role":"publisher"}}"#),
+        request(r#"{"request":{"do":"attach","channel":"main","role":"reader"}}"#),
+        request(r#"{"request":{"do":"types","channel":"main","selection":{}}}"#),
     ];
     let churn = |connects: usize| {
         for _ in 0..connects / (10 * openings.len()) {

@@ -65,7 +65,7 @@ fn a_bookmark_of_another_ring_is_refused_naming_both() {
 }
 
 #[test]
-fn a_ring_restored_from_an_old_copy_refuses_later_bookmarks() {
+fn a_ring_restored_without_its_roster_refuses_later_bookmarks() {
     let mut site = Site::start("64KiB");
     let shared = send_numbered(&mut site.publisher(), 1..=3);
     site.stop(SIGTERM);
@@ -74,6 +74,7 @@ fn a_ring_restored_from_an_old_copy_refuses_later_bookmarks() {
     let later = send_numbered(&mut site.publisher(), 4..=5);
     site.stop(SIGTERM);
     fs::rename(site.path("backup"), site.ring_path()).unwrap();
+    fs::remove_file(site.ring_path().with_extension("roster")).unwrap();
     site.serve(&[]);
 
     let resume = || site.channel().reader(Selection::all(), Start::After(later));
@@ -84,18 +85,26 @@ fn a_ring_restored_from_an_old_copy_refuses_later_bookmarks() {
 }
 
 #[test]
-fn a_ring_restored_from_a_running_copy_gives_later_bookmarks_a_gap() {
-    let mut site = Site::start("64KiB");
-    send_numbered(&mut site.publisher(), 1..=3);
-    fs::copy(site.ring_path(), site.path("backup")).unwrap();
-    let later = send_numbered(&mut site.publisher(), 4..=5);
-    site.stop(SIGKILL);
-    fs::rename(site.path("backup"), site.ring_path()).unwrap();
-    site.serve(&[]);
+fn a_copy_written_over_a_ring_gives_no_number_twice_and_later_bookmarks_a_gap() {
+    for copied_while_stopped in [false, true] {
+        let mut site = Site::start("64KiB");
+        send_numbered(&mut site.publisher(), 1..=3);
+        if copied_while_stopped {
+            site.stop(SIGTERM);
+        }
+        fs::copy(site.ring_path(), site.path("backup")).unwrap();
+        if copied_while_stopped {
+            site.serve(&[]);
+        }
+        let later = send_numbered(&mut site.publisher(), 4..=5);
+        site.stop(SIGKILL);
+        fs::copy(site.path("backup"), site.ring_path()).unwrap();
+        site.serve(&[]);
 
-    let next = site.summary().next_seq.get();
-    send_numbered(&mut site.publisher(), next..=next);
-    assert_eq!(site.read(Start::After(later)), gap_then(6, PowerCut, next..=next));
+        let next = site.summary().next_seq.get();
+        send_numbered(&mut site.publisher(), next..=next);
+        assert_eq!(site.read(Start::After(later)), gap_then(6, PowerCut, next..=next));
+    }
 }
 
 #[test]

@@ -21,8 +21,9 @@ fn checksum(position: u64, frame: &[u8], body: &[u8]) -> u64 {
         let product = u128::from(a ^ K1) * u128::from(b ^ K2);
         product as u64 ^ (product >> 64) as u64
     };
-    let mixed = fold(position, word(frame, 8)) ^ fold(word(frame, 16), word(frame, 24));
-    u64::from(crc32fast::hash(body) ^ mixed as u32 ^ (mixed >> 32) as u32)
+    let link = word(frame, 32) >> 32 << 32;
+    let mixed = fold(position ^ link, word(frame, 8)) ^ fold(word(frame, 16), word(frame, 24));
+    u64::from(crc32fast::hash(body) ^ mixed as u32 ^ (mixed >> 32) as u32) | link
 }
 
 fn take<'a>(bytes: &mut &'a [u8], length: usize) -> &'a [u8] {

@@ -14,8 +14,8 @@ use workloads::{
 
 use crate::window::Windowed;
 
-/// A batch is sent once its payloads add up to this.
-const BATCH_PAYLOAD_BYTES: usize = 32 * 1024;
+/// A batch is sent once it is this large.
+const BATCH_BYTES: usize = 64 * 1024;
 
 /// Upper bounds on the ring space that a message takes beyond its payload, type included.
 const BATCHED_OVERHEAD_BYTES: usize = 32;
@@ -66,7 +66,6 @@ impl Transport for Client<'_> {
             types: types.collect(),
             next_type: 0,
             batch: Batch::new(),
-            batch_payload_bytes: 0,
         })
     }
 
@@ -85,17 +84,19 @@ struct Outlet {
     types: Vec<String>,
     next_type: usize,
     batch: Batch,
-    batch_payload_bytes: usize,
 }
 
 impl Sender for Outlet {
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, payload: &[u8]) -> Result<()> {
-        let message_type = self.types[self.next_type].as_str();
-        self.next_type += 1;
-        if self.next_type == self.types.len() {
-            self.next_type = 0;
-        }
+        let message_type = match &self.types[..] {
+            [only] => only,
+            types => {
+                self.next_type =
+                    if self.next_type + 1 == types.len() { 0 } else { self.next_type + 1 };
+                &types[self.next_type]
+            }
+        };
 
         match self.sending {
             Sending::Single => {
@@ -103,8 +104,7 @@ impl Sender for Outlet {
             }
             Sending::Batched => {
                 self.batch.push(message_type, payload)?;
-                self.batch_payload_bytes += payload.len();
-                if self.batch_payload_bytes >= BATCH_PAYLOAD_BYTES {
+                if self.batch.bytes() >= BATCH_BYTES {
                     self.flush()?;
                 }
             }
@@ -112,11 +112,11 @@ impl Sender for Outlet {
         Ok(())
     }
 
+    #[inline(never)]
     fn flush(&mut self) -> Result<()> {
-        if self.batch_payload_bytes > 0 {
+        if !self.batch.is_empty() {
             self.publisher.send_batch(&self.batch)?;
             self.batch.clear();
-            self.batch_payload_bytes = 0;
         }
         Ok(())
     }

@@ -66,7 +66,7 @@ impl<T: Transport> Spender<T> {
 }
 
 impl<T: Transport> Sender for Spender<T> {
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, payload: &[u8]) -> Result<()> {
         if self.credit == 0 {
             self.await_grant()?;
