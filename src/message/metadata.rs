@@ -70,7 +70,14 @@ impl Metadata {
         Properties(&self.0)
     }
 
+    /// Its encoded size. A property takes its name, its value and 4 bytes.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
     /// Empties it, and keeps its memory.
+    #[inline]
     pub fn clear(&mut self) {
         self.0.clear();
     }

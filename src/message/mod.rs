@@ -8,6 +8,7 @@ mod bookmark;
 mod encoder;
 mod entries;
 mod event;
+mod filter;
 mod frame;
 mod ids;
 mod metadata;

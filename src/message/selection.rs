@@ -1,10 +1,13 @@
 //! Which messages a reader wants.
 
 use std::fmt;
+use std::sync::Arc;
 
 use regex::{Regex, RegexBuilder, RegexSet};
 use serde::{Deserialize, Serialize};
 
+use super::Properties;
+use super::filter::Filter;
 use crate::error::{Result, error};
 
 /// The longest pattern, which is room for a list of several thousand types.
@@ -12,9 +15,10 @@ const MAX_PATTERN_BYTES: usize = 64 << 10;
 /// The most memory that a compiled pattern may take. Each `.` in such a list needs about 1 KiB.
 const MAX_COMPILED_BYTES: usize = 32 << 20;
 
-/// Selects the messages whose type matches one regular expression and not another.
+/// Selects the messages whose type matches one regular expression and not another, and whose
+/// properties pass a filter.
 ///
-/// Both are unanchored searches, as in `grep`, in the syntax of the `regex` crate. A pattern may
+/// The patterns are unanchored searches, as in `grep`, in the syntax of the `regex` crate. A pattern may
 /// be 64 KiB long.
 ///
 /// ```
@@ -27,6 +31,7 @@ const MAX_COMPILED_BYTES: usize = 32 << 20;
 pub struct Selection {
     matching: Option<Regex>,
     rejecting: Option<Regex>,
+    filter: Option<Arc<Filter>>,
     /// The types that the reader has the right to see. The server sets it, and it does not travel.
     within: Option<RegexSet>,
 }
@@ -47,6 +52,30 @@ impl Selection {
         Ok(Self { rejecting: Some(compile(pattern)?), ..self })
     }
 
+    /// Keeps only the messages for whose properties `expression` is true, in place of any earlier
+    /// filter. The language is the subset of SQL-92 that JMS selectors use; see `docs/filters.md`.
+    ///
+    /// ```
+    /// let strong = ringbus::Selection::all().filtered("DESTINATION = 'eur' AND mag >= 4.5")?;
+    /// let mut metadata = ringbus::Metadata::new();
+    /// assert!(!strong.selects_properties(metadata.set("DESTINATION", "eur")?.properties()));
+    /// assert!(strong.selects_properties(metadata.set("mag", 5)?.properties()));
+    /// # Ok::<(), ringbus::Error>(())
+    /// ```
+    pub fn filtered(self, expression: &str) -> Result<Self> {
+        Ok(Self { filter: Some(Filter::compile(expression)?.into()), ..self })
+    }
+
+    /// Whether the filter lets these properties through.
+    #[inline(never)]
+    pub fn selects_properties(&self, properties: Properties<'_>) -> bool {
+        self.filter.as_ref().is_none_or(|filter| filter.selects(properties))
+    }
+
+    pub(super) fn has_filter(&self) -> bool {
+        self.filter.is_some()
+    }
+
     /// Leaves out the types that match none of `allowed`, if that is given.
     pub(crate) fn within(self, allowed: Option<RegexSet>) -> Self {
         Self { within: allowed, ..self }
@@ -61,12 +90,13 @@ impl Selection {
     }
 }
 
-/// Prints the match pattern, then `--reject` and that pattern; nothing if all is selected.
+/// Prints the match pattern, then `--reject` and `--filter` with theirs; nothing if all is selected.
 impl fmt::Display for Selection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = [
             self.matching.as_ref().map(Regex::to_string),
             self.rejecting.as_ref().map(|pattern| format!("--reject {pattern}")),
+            self.filter.as_ref().map(|filter| format!("--filter {}", filter.source())),
         ];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
     }
@@ -93,6 +123,7 @@ pub(crate) struct SelectionSource {
     matching: Option<String>,
     #[serde(rename = "reject")]
     rejecting: Option<String>,
+    filter: Option<String>,
 }
 
 impl From<&Selection> for SelectionSource {
@@ -100,6 +131,7 @@ impl From<&Selection> for SelectionSource {
         Self {
             matching: selection.matching.as_ref().map(Regex::to_string),
             rejecting: selection.rejecting.as_ref().map(Regex::to_string),
+            filter: selection.filter.as_ref().map(|filter| filter.source().to_owned()),
         }
     }
 }
@@ -109,6 +141,7 @@ impl SelectionSource {
         Ok(Selection {
             matching: self.matching.as_deref().map(compile).transpose()?,
             rejecting: self.rejecting.as_deref().map(compile).transpose()?,
+            filter: self.filter.as_deref().map(Filter::compile).transpose()?.map(Arc::new),
             within: None,
         })
     }

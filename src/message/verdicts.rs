@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::{Selection, check_type, short};
+use super::{Properties, Selection, check_type, short};
 
 const MAX_TYPES: usize = 1 << 16;
 const MAX_NAME_BYTES: usize = 2 << 20;
@@ -17,7 +17,16 @@ const MAX_NAME_BYTES: usize = 2 << 20;
 pub(super) struct Verdict {
     start: u32,
     length: u8,
-    selected: bool,
+    selected: Selected,
+}
+
+/// Which messages of a type are selected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Selected {
+    #[default]
+    None,
+    All,
+    ByFilter,
 }
 
 impl Verdict {
@@ -59,8 +68,16 @@ impl Verdicts {
 
     /// Whether a message of this type is selected. Its metadata is looked at only for a filter.
     #[inline(always)]
-    pub fn selects<'a>(&self, verdict: Verdict, _metadata: impl FnOnce() -> &'a [u8]) -> bool {
-        verdict.selected
+    pub fn selects<'a>(&self, verdict: Verdict, metadata: impl FnOnce() -> &'a [u8]) -> bool {
+        if verdict.selected == Selected::All {
+            return true;
+        }
+        // Keeps the call, and the registers that it costs, off the path of a reader with no filter.
+        #[cold]
+        fn ask(selection: &Selection, metadata: &[u8]) -> bool {
+            selection.selects_properties(Properties(metadata))
+        }
+        verdict.selected == Selected::ByFilter && ask(&self.selection, metadata())
     }
 
     /// The verdict on a type, tried first against the `last` one; `None` if it is no valid type.
@@ -87,7 +104,11 @@ impl Verdicts {
         let verdict = Verdict {
             start: self.names.len() as u32,
             length: name.len() as u8,
-            selected: self.selection.selects_type(name),
+            selected: match (self.selection.selects_type(name), self.selection.has_filter()) {
+                (false, _) => Selected::None,
+                (true, false) => Selected::All,
+                (true, true) => Selected::ByFilter,
+            },
         };
         self.names.push_str(name);
         let rehash = |known: &Verdict| self.hasher.hash_one(&self.names.as_bytes()[known.range()]);

@@ -2,5 +2,6 @@
 
 mod cli;
 mod faults;
+mod filters;
 mod harness;
 mod library;

@@ -3,6 +3,7 @@
 // These hold for any transport, and get their channel only from `Site::channel`.
 mod bookmarks;
 mod limits;
+mod properties;
 mod publishing;
 mod reading;
 mod reports;
