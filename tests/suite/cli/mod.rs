@@ -2,6 +2,7 @@
 
 mod bookmarks;
 mod dump;
+mod properties;
 mod publish;
 mod reports;
 mod serve;

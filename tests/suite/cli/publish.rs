@@ -138,7 +138,7 @@ fn a_bad_jsonl_line_is_named_and_exactly_those_before_it_are_stored() {
         (br#"{"type":"t","text":"x","base64":"eA=="}"#, "either"),
         (br#"{"type":"t","base64":"!"}"#, "invalid base64"),
         (br#"{"type":"a\nb","text":"x"}"#, "invalid type"),
-        (br#"{"type":"t","text":"x","props":{"mag":4}}"#, "props"),
+        (br#"{"type":"t","text":"x","props":{"mag":null}}"#, "mag"),
     ];
     for (bad, cause) in cases {
         feed(&site, JSONL, [good, &b""[..], bad, good].join(&b'\n'))

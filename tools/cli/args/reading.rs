@@ -5,7 +5,7 @@ use ringbus::{Selection, Start};
 
 use crate::outcome::{Context, Failure, Result};
 
-/// Which types.
+/// Which types, and with which properties.
 #[derive(Debug, Args)]
 pub struct Patterns {
     /// Only types in which this regular expression is found, as in grep
@@ -14,6 +14,13 @@ pub struct Patterns {
     /// Leave out types in which this regular expression is found
     #[arg(long, value_name = "REGEX")]
     reject: Option<String>,
+
+    /// Only messages whose properties make this true, such as "net = 'CI' AND mag >= 4.5"
+    ///
+    /// It is SQL: comparisons, arithmetic, AND, OR, NOT, BETWEEN, IN, LIKE and IS NULL. Strings go
+    /// in single quotes. A missing property is NULL.
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    filter: Option<String>,
 }
 
 impl Patterns {
@@ -24,6 +31,9 @@ impl Patterns {
         }
         if let Some(pattern) = &self.reject {
             selection = selection.rejecting(pattern).context("--reject").map_err(Failure::usage)?;
+        }
+        if let Some(expression) = &self.filter {
+            selection = selection.filtered(expression)?;
         }
         Ok(selection)
     }

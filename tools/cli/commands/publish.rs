@@ -8,22 +8,23 @@ use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use ringbus::{Batch, MAX_PAYLOAD_BYTES, Publisher};
+use ringbus::{Batch, MAX_PAYLOAD_BYTES, Metadata, Publisher};
 
 use crate::args::Target;
 use crate::input::jsonl::{self, Entry};
-use crate::input::{Input, Lines};
+use crate::input::{Input, Lines, properties};
 use crate::outcome::{Failure, Outcome, Result};
 use crate::output;
 
 /// Large enough that an append costs nothing per line, and small enough to stay in the cache.
 const BATCH_BYTES: usize = 32 << 10;
-/// The most that [`Batch::bytes`] counts for a message beyond its type and payload.
-const RECORD_OVERHEAD_BYTES: usize = 5;
+/// The most that [`Batch::bytes`] counts for a message beyond its type, metadata and payload.
+const RECORD_OVERHEAD_BYTES: usize = 7;
 
 const AFTER_HELP: &str = "\
 Examples:
   ringbus pub pick.CI.PAS 'P 12:00:03.120'
+  ringbus pub quake 'off Crete' --prop mag=4.6 --prop region=eur
   ringbus pub waveform --file trace.mseed --sync
   journalctl -f | ringbus pub log.system
   ringbus dump old.ring --format jsonl | ringbus pub --format jsonl
@@ -45,6 +46,13 @@ pub struct Args {
     /// Send this whole file as one message, or read jsonl from it; - is standard input
     #[arg(long)]
     file: Option<PathBuf>,
+
+    /// Give every message this property; may be repeated
+    ///
+    /// The value is a number, true or false if it would print back the same, and else a string, as
+    /// 007 and 4.50 are. KEY:TYPE=VALUE forces a type: string, integer, float or boolean.
+    #[arg(long = "prop", value_name = "KEY=VALUE")]
+    properties: Vec<String>,
 
     /// What the input is
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Raw)]
@@ -98,24 +106,27 @@ impl Args {
 }
 
 pub fn run(args: Args, target: &Target) -> Result<Outcome> {
+    let metadata = properties::from_arguments(&args.properties)?;
     let source = args.source()?;
     let mut sender = Sender::new(target.channel()?.publisher()?, args.sync);
     let mut gaps = 0;
     match source {
-        Source::Argument { type_name, payload } => sender.send_one(type_name, payload),
+        Source::Argument { type_name, payload } => sender.send_one(type_name, payload, &metadata),
         Source::File { type_name, input } => {
-            sender.send_one(type_name, &input.read_whole(MAX_PAYLOAD_BYTES)?)
+            sender.send_one(type_name, &input.read_whole(MAX_PAYLOAD_BYTES)?, &metadata)
         }
         Source::Lines { type_name, input } => sender
             .send_lines(Lines::new(input, MAX_PAYLOAD_BYTES), |sender, line| {
-                sender.add(type_name, line)
+                sender.add(type_name, line, &metadata)
             }),
         Source::Jsonl(input) => {
-            let mut decoder = jsonl::Decoder::default();
+            let mut decoder = jsonl::Decoder::new(metadata);
             sender.send_lines(
                 Lines::new(input, jsonl::MAX_LINE_BYTES),
                 |sender, line| match decoder.decode(line)? {
-                    Entry::Message { type_name, payload } => sender.add(&type_name, payload),
+                    Entry::Message { type_name, payload, metadata } => {
+                        sender.add(&type_name, payload, metadata)
+                    }
                     Entry::Gap(gap) => {
                         gaps += 1;
                         output::report(format_args!("line {}: gap: {gap}", sender.line))
@@ -151,8 +162,8 @@ impl Sender {
         }
     }
 
-    fn send_one(&mut self, type_name: &str, payload: &[u8]) -> Result<()> {
-        self.publisher.send(type_name, payload)?;
+    fn send_one(&mut self, type_name: &str, payload: &[u8], metadata: &Metadata) -> Result<()> {
+        self.publisher.send_with(type_name, payload, metadata)?;
         self.sync()
     }
 
@@ -186,16 +197,19 @@ impl Sender {
     }
 
     #[inline]
-    fn add(&mut self, type_name: &str, payload: &[u8]) -> Result<()> {
+    fn add(&mut self, type_name: &str, payload: &[u8], metadata: &Metadata) -> Result<()> {
         // So a message that the ring refuses is alone in its batch, and takes no other with it.
-        let bytes = RECORD_OVERHEAD_BYTES + type_name.len() + payload.len();
+        let bytes = RECORD_OVERHEAD_BYTES + type_name.len() + metadata.bytes() + payload.len();
         if self.batch.bytes() + bytes > self.batch_limit_bytes {
             self.flush()?;
         }
         if self.batch.is_empty() {
             self.first_in_batch = self.line;
         }
-        Ok(self.batch.push(type_name, payload)?)
+        Ok(match metadata.bytes() {
+            0 => self.batch.push(type_name, payload),
+            _ => self.batch.push_with(type_name, payload, metadata),
+        }?)
     }
 
     /// Stores the batch. If that fails, its first line becomes the line in hand.

@@ -4,13 +4,13 @@
 //! stored is refused rather than dropped.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ringbus::{Gap, MAX_PAYLOAD_BYTES};
+use ringbus::{Gap, MAX_PAYLOAD_BYTES, Metadata};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
+use super::properties;
 use crate::outcome::{Context, Failure, Result};
 
 /// Room for the largest payload with each byte escaped as six, and for the other keys.
@@ -21,7 +21,7 @@ const EXPECTED: &str = r#"expected an object with "type", and either "text" or "
 /// What one line holds.
 #[derive(Debug)]
 pub enum Entry<'a> {
-    Message { type_name: Cow<'a, str>, payload: &'a [u8] },
+    Message { type_name: Cow<'a, str>, payload: &'a [u8], metadata: &'a Metadata },
     Gap(Gap),
     Blank,
 }
@@ -32,21 +32,28 @@ struct Object<'a> {
     type_name: Option<Text<'a>>,
     text: Option<Text<'a>>,
     base64: Option<Text<'a>>,
-    props: Option<BTreeMap<String, IgnoredAny>>,
+    props: Option<&'a RawValue>,
     gap: Option<Gap>,
 }
 
 /// Serde borrows a `Cow` from the input only where it is a field by itself.
 #[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+pub(super) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
-/// Keeps the buffer that payloads are decoded into.
-#[derive(Debug, Default)]
+/// Keeps the buffers that lines are decoded into.
+#[derive(Debug)]
 pub struct Decoder {
     payload: Vec<u8>,
+    metadata: Metadata,
+    common: Metadata,
 }
 
 impl Decoder {
+    /// Every message gets the `common` properties, in place of its own of the same names.
+    pub fn new(common: Metadata) -> Self {
+        Self { payload: Vec::new(), metadata: Metadata::new(), common }
+    }
+
     pub fn decode<'a>(&'a mut self, line: &'a [u8]) -> Result<Entry<'a>> {
         // Any line may have a byte-order mark, since files get joined end to end.
         let line = str::from_utf8(line).context("not UTF-8")?.trim_start_matches('\u{feff}');
@@ -58,9 +65,17 @@ impl Decoder {
         let object: Object<'_> = serde_json::from_str(line)
             .map_err(|cause| cause.to_string().replace(" at line 1 column", " at column"))
             .context("invalid JSON")?;
-        if object.props.is_some_and(|props| !props.is_empty()) {
-            return Err(Failure::failed(r#"it has "props", which this version cannot store"#));
-        }
+        let metadata = match object.props.filter(|props| props.get() != "{}") {
+            None => &self.common,
+            Some(props) => {
+                self.metadata.clear();
+                properties::add_json(&mut self.metadata, props)?;
+                for (name, value) in self.common.properties().iter() {
+                    self.metadata.set(name, value)?;
+                }
+                &self.metadata
+            }
+        };
         self.payload.clear();
         let type_name = match (object.type_name, object.text, object.base64, object.gap) {
             (Some(Text(type_name)), Some(Text(text)), None, None) => {
@@ -74,6 +89,6 @@ impl Decoder {
             (None, None, None, Some(gap)) => return Ok(Entry::Gap(gap)),
             _ => return Err(Failure::failed(EXPECTED)),
         };
-        Ok(Entry::Message { type_name, payload: &self.payload })
+        Ok(Entry::Message { type_name, payload: &self.payload, metadata })
     }
 }

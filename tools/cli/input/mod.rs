@@ -2,6 +2,7 @@
 
 pub mod jsonl;
 mod lines;
+pub mod properties;
 
 use std::fs::File;
 use std::io::{self, Read};

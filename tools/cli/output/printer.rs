@@ -2,7 +2,7 @@
 
 use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD;
-use ringbus::{Gap, Message, Time};
+use ringbus::{Gap, Message, Properties, Time};
 
 use super::{escape, put};
 
@@ -10,13 +10,13 @@ const HEX_ROW_BYTES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
-    /// Number, time, type and payload on one line, with control characters escaped
+    /// Number, time, type, properties and payload on one line, with control characters escaped
     Text,
     /// One JSON object a line, gaps included, which `pub --format jsonl` reads back
     Jsonl,
     /// The payload, byte for byte, and a newline
     Raw,
-    /// Number, time, type and length, then the payload in hexadecimal
+    /// Number, time, type, properties and length, then the payload in hexadecimal
     Hex,
 }
 
@@ -66,6 +66,9 @@ impl Printer {
         out.push(b' ');
         escape::text(out, message.type_name().as_bytes());
         out.push(b' ');
+        if !message.properties().is_empty() {
+            bracketed(out, message.properties());
+        }
     }
 
     fn json(&mut self, out: &mut Vec<u8>, message: Message<'_>) {
@@ -84,7 +87,13 @@ impl Printer {
             name if escape::is_plain_json(name.as_bytes()) => quote(out, name.as_bytes()),
             name => escape::json(out, name),
         }
-        out.extend_from_slice(br#","props":{},"#);
+        if message.properties().is_empty() {
+            out.extend_from_slice(br#","props":{},"#);
+        } else {
+            out.extend_from_slice(br#","props":"#);
+            escape::json(out, &message.properties());
+            out.push(b',');
+        }
         let payload = message.payload();
         if escape::is_plain_json(payload) {
             out.extend_from_slice(br#""text":"#);
@@ -137,6 +146,17 @@ fn quote(out: &mut Vec<u8>, plain: &[u8]) {
     out.push(b'"');
     out.extend_from_slice(plain);
     out.push(b'"');
+}
+
+/// As in `[net="CI" mag=4.5] `, where the quotes tell a string from a number.
+fn bracketed(out: &mut Vec<u8>, properties: Properties<'_>) {
+    for (index, (name, value)) in properties.iter().enumerate() {
+        out.push(if index == 0 { b'[' } else { b' ' });
+        escape::text(out, name.as_bytes());
+        out.push(b'=');
+        escape::json(out, &value);
+    }
+    out.extend_from_slice(b"] ");
 }
 
 /// The length, then rows of offset, hexadecimal and ASCII.
