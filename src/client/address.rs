@@ -26,6 +26,10 @@ impl Address {
             None if text.contains(':') && !text.contains('/') => (false, &*text),
             None => return path::absolute(target).map(Self::Local).context("invalid directory"),
         };
+        if endpoint.contains('@') {
+            // What stands before it may be a secret, so it is not repeated.
+            return Err(error!(InvalidInput, "invalid address: it may hold no user or token"));
+        }
         let parts = endpoint.rsplit_once(':').and_then(|(host, port)| {
             let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
             let host = bracketed
@@ -36,7 +40,7 @@ impl Address {
         parts.ok_or_else(|| {
             error!(
                 InvalidInput,
-                "invalid address {text:?}: expected HOST:PORT, ringbus://HOST:PORT, ringbus+tls://HOST:PORT or a directory"
+                "invalid address {text:?}: expected HOST:PORT, ringbus://HOST:PORT or ringbus+tls://HOST:PORT"
             )
         })
     }

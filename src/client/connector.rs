@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::Realm;
 use super::address::Address;
+use super::launch::{ensure_server, finds_no_server};
 use super::socket::Socket;
 use super::stream::{Stream, Tls};
 use crate::error::{Context, Result, error};
@@ -36,6 +37,7 @@ pub struct Connector {
     authorities: Option<PathBuf>,
     allows_clear_token: bool,
     silence: Duration,
+    server_program: Option<PathBuf>,
 }
 
 impl Default for Connector {
@@ -52,6 +54,7 @@ impl Connector {
             authorities: None,
             allows_clear_token: false,
             silence: Duration::from_secs(10),
+            server_program: None,
         }
     }
 
@@ -76,9 +79,22 @@ impl Connector {
         Self { silence: limit.clamp(Duration::from_millis(200), Duration::from_secs(3600)), ..self }
     }
 
+    /// If no server runs in the directory, [`connect`](Self::connect) starts one with the default
+    /// settings, and waits up to a minute for it. `program` is the `ringbus` program: a path, or a
+    /// name to find in `PATH`.
+    ///
+    /// The server outlives the caller, and logs to `server.log` in the directory. A server that
+    /// stops later is not started again, and nor is one at a network address.
+    pub fn start_server(self, program: impl Into<PathBuf>) -> Self {
+        Self { server_program: Some(program.into()), ..self }
+    }
+
     /// Reaches the server at `target`, as [`connect`] does.
     pub fn connect(&self, target: impl AsRef<Path>) -> Result<Realm> {
         let address = Address::parse(target.as_ref())?;
+        if let (Address::Local(directory), Some(program)) = (&address, &self.server_program) {
+            ensure_server(program, directory)?;
+        }
         let wants_tls =
             matches!(address, Address::Remote { tls, .. } if tls || self.authorities.is_some());
         let tls = wants_tls.then(|| Tls::new(self.authorities.as_deref())).transpose()?;
@@ -110,17 +126,10 @@ impl Dialer {
         match address {
             Address::Local(directory) => match Socket::unix(directory, silence) {
                 Ok(socket) => Ok(Box::new(socket)),
-                Err(cause)
-                    if matches!(
-                        cause.kind(),
-                        io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused
-                    ) =>
-                {
-                    Err(error!(
-                        NoServer,
-                        "no server is running in {address}; start one with: ringbus serve --dir {address}"
-                    ))
-                }
+                Err(cause) if finds_no_server(&cause) => Err(error!(
+                    NoServer,
+                    "no server is running in {address}; start one with: ringbus serve --dir {address}"
+                )),
                 Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
                     Err(error!(NoServer, "the server did not answer within {silence:?}"))
                 }

@@ -14,6 +14,7 @@ mod connection;
 mod connector;
 mod feed;
 mod group;
+mod launch;
 mod mapped_feed;
 mod mapped_sink;
 mod pacing;
@@ -27,6 +28,7 @@ mod ring_file;
 mod sink;
 mod socket;
 mod stream;
+pub(crate) mod text_file;
 mod wait;
 
 pub use background::{BackgroundPublisher, Backlog};

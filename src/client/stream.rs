@@ -19,15 +19,16 @@ pub(super) use with_tls::Tls;
 
 #[cfg(feature = "tls")]
 mod with_tls {
+    use std::io;
     use std::path::Path;
     use std::sync::Arc;
 
-    use rustls::pki_types::pem::PemObject;
-    use rustls::pki_types::{CertificateDer, ServerName};
-    use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+    use rustls::pki_types::ServerName;
+    use rustls::{CertificateError, ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
     use super::{Socket, Stream};
-    use crate::error::{Result, error};
+    use crate::client::text_file::read_certificates;
+    use crate::error::{Error, Result, error};
 
     impl Stream for StreamOwned<ClientConnection, Socket> {
         fn socket(&mut self) -> &mut Socket {
@@ -43,11 +44,7 @@ mod with_tls {
         /// Trusts the certificates in this PEM file, or else the system's.
         pub fn new(authorities: Option<&Path>) -> Result<Self> {
             let certificates = match authorities {
-                Some(path) => CertificateDer::pem_file_iter(path)
-                    .and_then(Iterator::collect)
-                    .map_err(|cause| {
-                        error!(InvalidInput, "cannot read the certificates in {path:?}: {cause}")
-                    })?,
+                Some(path) => read_certificates(path)?,
                 None => rustls_native_certs::load_native_certs().certs,
             };
             let mut roots = RootCertStore::empty();
@@ -70,14 +67,29 @@ mod with_tls {
             let mut session = ClientConnection::new(self.0.clone(), name)
                 .map_err(|cause| error!(Io, "cannot start TLS: {cause}"))?;
             while session.is_handshaking() {
-                session.complete_io(&mut socket).map_err(|cause| match cause.kind() {
-                    std::io::ErrorKind::InvalidData => {
-                        error!(Denied, "TLS with {host} failed: {cause}")
-                    }
-                    _ => error!(NoServer, "TLS with {host} failed: {cause}"),
+                session.complete_io(&mut socket).map_err(|cause| {
+                    explain(&cause).about(format_args!("TLS with {host} failed"))
                 })?;
             }
             Ok(Box::new(StreamOwned::new(session, socket)))
+        }
+    }
+
+    fn explain(cause: &io::Error) -> Error {
+        match cause.get_ref().and_then(|cause| cause.downcast_ref()) {
+            Some(rustls::Error::InvalidMessage(_)) => {
+                error!(Denied, "the server does not offer TLS")
+            }
+            Some(rustls::Error::InvalidCertificate(
+                CertificateError::UnknownIssuer | CertificateError::BadSignature,
+            )) => {
+                error!(Denied, "its certificate is not from an authority that this client trusts")
+            }
+            Some(cause) => error!(Denied, "{cause}"),
+            None if cause.kind() == io::ErrorKind::WouldBlock => {
+                error!(NoServer, "the server did not answer")
+            }
+            None => error!(NoServer, "{cause}"),
         }
     }
 }

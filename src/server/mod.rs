@@ -32,6 +32,7 @@ mod reading;
 mod realm;
 mod session;
 mod tap;
+mod values;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -40,6 +41,7 @@ use tokio::time::MissedTickBehavior;
 
 pub use access::{Right, Rule, Who};
 pub use config::{Config, TlsFiles};
+pub use values::listen_address;
 
 use crate::error::{Context, Result, error};
 use crate::wire::ServerInfo;

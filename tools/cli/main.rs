@@ -5,6 +5,7 @@
 
 mod args;
 mod commands;
+mod detach;
 mod input;
 mod outcome;
 mod output;

@@ -4,16 +4,14 @@
 
 mod reading;
 mod start;
+mod target;
 pub mod units;
 
-use std::env;
-use std::path::PathBuf;
-
+use clap::Parser;
 use clap::error::ErrorKind;
-use clap::{Args, Parser};
-use ringbus::{Channel, MAIN_CHANNEL};
 
 pub use reading::{Extent, Patterns};
+pub use target::Target;
 
 use crate::commands::Command;
 use crate::outcome::{Failure, Result};
@@ -48,36 +46,4 @@ pub fn parse() -> Result<Cli> {
         // It repeats what was typed, so it must be escaped like any other failure.
         Failure::usage(error.to_string().trim_start_matches("error: ").trim_end())
     })
-}
-
-/// The realm and the channel that a command is about.
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Global options")]
-pub struct Target {
-    /// The server's directory [default: $XDG_STATE_HOME/ringbus, or ~/.local/state/ringbus]
-    #[arg(long, global = true, env = "RINGBUS_DIR", hide_env_values = true)]
-    dir: Option<PathBuf>,
-
-    /// The channel to use
-    #[arg(long, global = true, value_name = "NAME", default_value = MAIN_CHANNEL)]
-    channel: String,
-}
-
-impl Target {
-    pub fn directory(&self) -> Result<PathBuf> {
-        let default = || {
-            // The XDG specification says to ignore a path that is not absolute.
-            let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-            let state = state.filter(|path| path.is_absolute());
-            Some(state.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("ringbus"))
-        };
-        self.dir.clone().or_else(default).ok_or_else(|| {
-            Failure::usage("there is no home directory to default to; give --dir or RINGBUS_DIR")
-        })
-    }
-
-    /// Reaches the server, and finds the channel.
-    pub fn channel(&self) -> Result<Channel> {
-        Ok(ringbus::connect(self.directory()?)?.channel(&self.channel)?)
-    }
 }

@@ -2,15 +2,17 @@
 
 use std::env;
 use std::io::{self, IsTerminal};
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use ringbus::server::{Config, Server};
+use ringbus::ErrorKind;
+use ringbus::server::{Config, Server, listen_address};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::level_filters::LevelFilter;
 
 use crate::args::{Target, units};
 use crate::outcome::{Failure, Outcome, Result};
-use crate::signals;
+use crate::{detach, signals};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -31,13 +33,30 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = units::duration)]
     flush_interval: Option<Duration>,
 
-    /// Take TCP connections on this address, such as 127.0.0.1:7400. It may be repeated
-    #[arg(long, value_name = "ADDR")]
-    listen: Vec<std::net::SocketAddr>,
+    /// Take TCP connections on this address, such as localhost:7400. It may be repeated
+    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
+    listen: Vec<SocketAddr>,
+
+    /// How many threads serve all connections, from 1 to 256 [default: one a core, up to 4]
+    #[arg(long, value_name = "N")]
+    workers: Option<usize>,
+
+    /// The two steps of starting on demand
+    #[arg(long, hide = true)]
+    detach: bool,
+    #[arg(long, hide = true)]
+    detached: bool,
 }
 
 pub fn run(args: Args, target: &Target) -> Result<Outcome> {
-    let mut config = Config::new(target.directory()?);
+    if args.detach {
+        return detach::hand_over().map(|()| Outcome::Complete);
+    }
+    if args.detached {
+        detach::leave_client()?;
+    }
+    let mut config = Config::new(target.directory_to_serve(None)?);
+    config.workers = args.workers.unwrap_or(config.workers);
     config.size = args.size;
     config.flush_interval = args.flush_interval.unwrap_or(config.flush_interval);
     config.listen = args.listen;
@@ -46,7 +65,17 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
 
     // A signal that comes during recovery waits here, and then stops the server cleanly.
     let mut signals = signals::catch()?;
-    let server = Server::start(config)?;
+    let started = Server::start(config);
+    if args.detached {
+        detach::report(&started);
+    }
+    let server = match started {
+        // The client tries again, and the log is the other server's.
+        Err(error) if args.detached && error.kind() == ErrorKind::InUse => {
+            return Ok(Outcome::Complete);
+        }
+        started => started?,
+    };
     signals.forever().next();
     server.stop()?;
     Ok(Outcome::Complete)

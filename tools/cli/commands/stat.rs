@@ -37,6 +37,7 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
         ("flush interval", format!("{:?}", Duration::from_millis(status.flush_interval_ms))),
         ("server", format!("ringbus {}, pid {}, since {started}", server.version, server.pid)),
     ]);
+    lines.extend(server.listening.iter().map(|address| ("listening", address.to_string())));
     facts::show(args.json, &status, lines)?;
     Ok(Outcome::Complete)
 }
