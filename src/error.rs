@@ -41,6 +41,10 @@ pub enum ErrorKind {
     NoServer,
     /// What was named does not exist, or no longer does.
     NotFound,
+    /// What was to be created exists.
+    AlreadyExists,
+    /// The messages held do not fit in the new size. Nothing was changed.
+    WouldDrop,
     /// Another server owns the directory or the ring.
     InUse,
     /// The caller lacks the right.

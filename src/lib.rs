@@ -48,5 +48,8 @@ pub use message::{
     Batch, Bookmark, Event, Gap, GapReason, MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES,
     Message, Metadata, Properties, RingId, Selection, Seq, Start, Time, Value, check_type,
 };
-pub use ring::{ClientInfo, FrameInfo, RingSummary, Role, check_size};
-pub use wire::{ChannelStatus, MAIN_CHANNEL, ServerInfo, Token, TypeSummary};
+pub use ring::{ClientInfo, Excess, FrameInfo, RingSummary, Role, check_size};
+pub use wire::{
+    ChannelOptions, ChannelStatus, MAIN_CHANNEL, MAX_CHANNEL_NAME_BYTES, MAX_CHANNELS, Resized,
+    ServerInfo, Token, TypeSummary, check_channel_name,
+};

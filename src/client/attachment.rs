@@ -66,11 +66,10 @@ impl Attachment {
         let has_name = self.has_name()?;
         match self.ring.status() {
             Status::Open if has_name => Ok(None),
-            Status::Open | Status::Deleted => {
-                Err(self.about(error!(NotFound, "its ring has been deleted or replaced")))
-            }
-            Status::Sealed | Status::Moved => {
+            Status::Open | Status::Deleted => Err(self.gone()),
+            closed @ (Status::Sealed | Status::Moved) => {
                 match Self::request(&self.channel, self.role, self.description.clone()) {
+                    Ok(Some(next)) if closed == Status::Moved => self.moved_to(next),
                     Ok(Some(next)) => Ok((next.ring.status() == Status::Open).then_some(next)),
                     Ok(None) => {
                         Err(self.about(error!(Denied, "this client may no longer map its ring")))
@@ -80,6 +79,20 @@ impl Attachment {
                 }
             }
         }
+    }
+
+    /// Another file has on disk all that this one took. But if the resize has come to nothing, the
+    /// client stays as it is, so that a publisher still knows what it has not synced.
+    fn moved_to(&self, next: Self) -> Result<Option<Self>> {
+        if next.ring.header.id != self.ring.header.id {
+            return Err(self.gone());
+        }
+        let has_moved = next.ring.header != self.ring.header && next.ring.status() == Status::Open;
+        Ok(has_moved.then_some(next))
+    }
+
+    fn gone(&self) -> Error {
+        self.about(error!(NotFound, "its ring has been deleted or replaced"))
     }
 
     /// A file that was renamed while no server watched has lost the channel's name once another has

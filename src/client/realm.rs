@@ -7,8 +7,9 @@ use serde::de::DeserializeOwned;
 use super::Channel;
 use super::connection::Connection;
 use super::connector::Dialer;
-use crate::error::Result;
-use crate::wire::{Page, Request, ServerInfo};
+use crate::error::{Result, error};
+use crate::ring::Excess;
+use crate::wire::{ChannelOptions, ChannelStatus, Page, Request, Resized, ServerInfo};
 
 /// One server, and the channels that it owns. [`connect`](crate::connect) gives one.
 ///
@@ -24,6 +25,30 @@ impl Realm {
         Ok(Channel { realm: self.clone(), name: name.to_owned() })
     }
 
+    /// The channels in which this client has any right, in the order of their names.
+    pub fn channels(&self) -> Result<Vec<ChannelStatus>> {
+        self.list(&Request::Channels)?.collect()
+    }
+
+    /// Creates a channel, with all its space reserved, or fails with
+    /// [`AlreadyExists`](crate::ErrorKind::AlreadyExists). This needs the right to administer it.
+    pub fn create_channel(&self, name: &str, options: ChannelOptions) -> Result<Channel> {
+        self.change::<()>(&Request::Create { channel: name.to_owned(), options })?;
+        Ok(Channel { realm: self.clone(), name: name.to_owned() })
+    }
+
+    /// Gives a channel another size, and keeps its messages, bookmarks and clients. This needs the
+    /// right to administer it, and room on the disk for both sizes.
+    pub fn resize_channel(&self, name: &str, size: u64, excess: Excess) -> Result<Resized> {
+        self.change(&Request::Resize { channel: name.to_owned(), size, excess })
+    }
+
+    /// Deletes a channel and its messages, after which its clients get
+    /// [`NotFound`](crate::ErrorKind::NotFound). This needs the right to administer it.
+    pub fn delete_channel(&self, name: &str) -> Result<()> {
+        self.change(&Request::Delete { channel: name.to_owned() })
+    }
+
     /// Asks the server who it is.
     pub fn server(&self) -> Result<ServerInfo> {
         self.call(&Request::Hello)
@@ -35,6 +60,12 @@ impl Realm {
 
     pub(super) fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         self.open(request)?.reply()
+    }
+
+    /// Waits for the outcome of a change, for as long as the server shows that it is at work.
+    fn change<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        let outcome = self.list(request)?.next();
+        outcome.unwrap_or_else(|| Err(error!(Protocol, "the server did not say what it has done")))
     }
 
     /// The items of a reply that comes in pages, as they arrive.

@@ -133,6 +133,14 @@ impl<M: Memory> Ring<M> {
         })
     }
 
+    /// Writes both copies with one sync, for a file that nothing relies on yet.
+    pub(super) fn save_first_checkpoint(&self, checkpoint: &Checkpoint) -> Result<()> {
+        for offset in layout::checkpoints(self.header.capacity) {
+            self.memory.write(offset, &checkpoint.encode());
+        }
+        self.sync()
+    }
+
     pub fn leaps(&self) -> Leaps {
         self.checkpoint().unwrap_or_default().leaps
     }

@@ -88,7 +88,9 @@ impl Ring {
         let length = bytes.min(unread).min(layout::DATA + self.header.capacity - offset);
         unread <= RECENT_BYTES || self.memory.is_resident(offset, length as usize)
     }
+}
 
+impl<M: Memory> Ring<M> {
     /// Writes both copies of the header, which mends one that is damaged.
     pub fn write_headers(&self) {
         for offset in layout::headers(layout::file_bytes(self.header.capacity)) {
@@ -142,10 +144,7 @@ impl Staged {
     /// Gives the file its name, in place of any file that has it, and syncs the directory.
     pub fn install(self) -> Result<()> {
         fs::rename(&self.temporary, &self.path).context("cannot rename the new file")?;
-        let directory = self.path.parent().unwrap_or(Path::new("."));
-        File::open(directory)
-            .and_then(|directory| directory.sync_all())
-            .context("cannot sync the directory")
+        sync_directory(self.path.parent().unwrap_or(Path::new(".")))
     }
 
     /// Removes what a crash left of an attempt to make this file.
@@ -165,6 +164,11 @@ impl Drop for Staged {
         // After `install` there is nothing to remove.
         let _ = fs::remove_file(&self.temporary);
     }
+}
+
+/// Makes the names in a directory survive a power cut.
+pub(crate) fn sync_directory(path: &Path) -> Result<()> {
+    File::open(path).and_then(|directory| directory.sync_all()).context("cannot sync the directory")
 }
 
 /// Opens the same file afresh, whatever has become of its name, so that it has locks of its own.

@@ -26,6 +26,7 @@ mod leaps;
 mod mapping;
 mod memory;
 mod recover;
+mod resize;
 mod roster;
 mod seek;
 mod stored;
@@ -45,6 +46,7 @@ pub(crate) use header::Header;
 pub(crate) use layout::Position;
 pub(crate) use mapping::{Access, ForkGuard, Mapping};
 pub(crate) use memory::Memory;
+pub use resize::Excess;
 pub use roster::{ClientInfo, Role};
 pub(crate) use roster::{Roster, Seat, program_name};
 pub use summary::RingSummary;
@@ -54,8 +56,9 @@ pub use inspect::FrameInfo;
 #[cfg(feature = "server")]
 pub(crate) use {
     checkpoint::Incarnation,
-    file::{Staged, reopen},
+    file::{Staged, reopen, sync_directory},
     recover::Recovery,
+    resize::Transfer,
 };
 
 /// A ring in some memory: a mapped file, or a test's stand-in for one.

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::checkpoint::{Checkpoint, Incarnation};
 use super::control::{Claim, Ending, Outcome, Status};
-use super::layout::{CEILING, FRONTIER, Position, SLOTS_USED, Slot};
+use super::layout::{CEILING, FENCED, FRONTIER, Position, SLOTS_USED, SYNCS, Slot};
 use super::{Memory, Ring};
 use crate::error::{Context, Result, error};
 use crate::message::{Seq, Time};
@@ -60,11 +60,7 @@ impl<M: Memory> Ring<M> {
     /// `witnessed` is a number that some message is known to have had, or 0. If the ring has not
     /// reached it, the file is an old copy, however intact it looks.
     pub fn start(&self, incarnation: Incarnation, witnessed: Seq) -> Result<Recovery> {
-        if !self.memory.try_lock(Slot::OWNER.mark_position()).context("cannot lock the ring")? {
-            return Err(error!(InUse, "another server has this ring open"));
-        }
-        self.clear_mark(Slot::OWNER);
-        self.memory.update(SLOTS_USED, |used| used.max(1));
+        self.take_ownership()?;
         self.forget_syncs();
         let found = self.checkpoint();
         let mut recovery = self.diagnose(found.as_ref(), incarnation);
@@ -85,6 +81,29 @@ impl<M: Memory> Ring<M> {
         self.save_ceiling(Checkpoint { incarnation, sealed: None, ..checkpoint })?;
         self.set_status(Status::Open);
         Ok(recovery)
+    }
+
+    /// Becomes the owner of a copy of `old` that has no name yet, and puts it on disk as a ring in
+    /// service: from then on it is recovered like any other.
+    pub(super) fn inherit(&self, old: &Self, incarnation: Incarnation) -> Result<()> {
+        self.take_ownership()?;
+        let Checkpoint { ceiling, leaps, .. } = old.checkpoint().unwrap_or_default();
+        let ceiling = self.raised(ceiling)?;
+        // Nobody else has it mapped yet.
+        self.memory.store(CEILING, ceiling.get(), Relaxed);
+        for counter in [FENCED, SYNCS] {
+            self.memory.store(counter, old.memory.load(counter, Relaxed), Relaxed);
+        }
+        self.save_first_checkpoint(&Checkpoint { incarnation, ceiling, sealed: None, leaps })
+    }
+
+    fn take_ownership(&self) -> Result<()> {
+        if !self.memory.try_lock(Slot::OWNER.mark_position()).context("cannot lock the ring")? {
+            return Err(error!(InUse, "another server has this ring open"));
+        }
+        self.clear_mark(Slot::OWNER);
+        self.memory.update(SLOTS_USED, |used| used.max(1));
+        Ok(())
     }
 
     /// Ends the ring at its last intact frame, with a leap over all numbers that may have been used.
@@ -173,9 +192,12 @@ impl<M: Memory> Ring<M> {
         self.save_ceiling(Checkpoint { incarnation, ..checkpoint })
     }
 
+    fn raised(&self, ceiling: Seq) -> Result<Seq> {
+        Ok(ceiling.max(self.next_seq()? + HEADROOM).min(Seq::LIMIT.previous()))
+    }
+
     fn save_ceiling(&self, mut checkpoint: Checkpoint) -> Result<()> {
-        checkpoint.ceiling =
-            checkpoint.ceiling.max(self.next_seq()? + HEADROOM).min(Seq::LIMIT.previous());
+        checkpoint.ceiling = self.raised(checkpoint.ceiling)?;
         self.save_checkpoint(&checkpoint)?;
         // Release: pairs with the load in `append`.
         self.memory.store(CEILING, checkpoint.ceiling.get(), Release);

@@ -17,6 +17,8 @@ use std::net::SocketAddr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::Duration;
 
+use rustix::fs::{SeekFrom, seek};
+use rustix::io::Errno;
 use rustix::thread::futex::{self, Flags, Timespec};
 use serde::{Deserialize, Serialize};
 
@@ -181,8 +183,8 @@ impl Roster {
         const CREDIBLE: u64 = 1 << 53;
 
         // Acquire: pairs with the store in `take_seat`, which follows the reset of the number.
-        let seats = (0..SEAT_COUNT)
-            .map(seat_offset)
+        let seats = self
+            .seats_ever_taken()
             .chain([SERVER_SEAT])
             .filter(|seat| self.0.load(seat + RING, Acquire) == ring.0);
         Seq::new(
@@ -196,7 +198,7 @@ impl Roster {
 
     /// The living clients, in no order and without their lag.
     pub fn clients(&self) -> impl Iterator<Item = ClientInfo> {
-        (0..SEAT_COUNT).map(seat_offset).filter_map(|seat| {
+        self.seats_ever_taken().filter_map(|seat| {
             let role = self.0.load(seat + ROLE, Acquire);
             let role =
                 [Role::Publisher, Role::Reader].into_iter().find(|known| *known as u64 == role)?;
@@ -212,6 +214,20 @@ impl Roster {
                 lost: self.0.load(seat + LOST, Relaxed),
             })
         })
+    }
+
+    /// At least the seats that have been written. The file system knows which pages never were,
+    /// and passing over those keeps an idle channel's roster out of memory.
+    fn seats_ever_taken(&self) -> impl Iterator<Item = u64> {
+        let written_from = |offset| match seek(self.file(), SeekFrom::Data(offset)) {
+            Err(Errno::NXIO) => None,
+            found => Some(found.unwrap_or(offset) / PAGE * PAGE),
+        };
+        let pages =
+            std::iter::successors(written_from(PAGE), move |page| written_from(page + PAGE));
+        pages
+            .take_while(|page| *page < Self::FILE_BYTES)
+            .flat_map(|page| (page..page + PAGE).step_by(SEAT_BYTES as usize))
     }
 
     fn write_text(&self, seat: u64, (at, width): (u64, usize), text: &str) {

@@ -38,10 +38,15 @@ impl<M: Memory> Ring<M> {
     /// Puts all of the file on disk.
     pub fn sync(&self) -> Result<()> {
         if let Err(cause) = self.memory.sync() {
-            self.memory.store(SYNC_FAILED, 1, Relaxed);
+            self.fail_syncs();
             return Err(error!(SyncFailed, "cannot sync the ring to disk: {cause}"));
         }
         self.check_syncs()
+    }
+
+    /// Latches a failure: no sync counts from now on.
+    pub fn fail_syncs(&self) {
+        self.memory.store(SYNC_FAILED, 1, Relaxed);
     }
 
     /// How many syncs have been made for new messages.

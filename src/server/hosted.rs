@@ -1,110 +1,98 @@
 //! One channel as its server holds it: the ring, the roster, and their upkeep.
+//!
+//! A resize puts another ring in the place of the first. Whoever still holds the old one finds it
+//! marked as moved, and comes back for the new.
 
-use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use bytesize::ByteSize;
 
-use super::config::DEFAULT_SIZE;
 use super::guests::Guests;
 use super::intake::Intake;
 use super::lock;
 use super::news::News;
+use super::tenure::Tenure;
 use crate::error::{Context, Result, error};
+use crate::message::Seq;
 use crate::ring::{
-    Access, ClientInfo, Header, Incarnation, Memory, Position, Recovery, Ring, Role, Roster,
-    Staged, Status, check_size, reopen,
+    Access, ClientInfo, Excess, Incarnation, Memory, Ring, Role, Roster, Staged, Status, Transfer,
+    check_size, reopen,
 };
-use crate::wire::ring_path;
+use crate::wire::{Resized, ring_path};
 
 #[derive(Debug)]
 pub(super) struct Hosted {
     pub name: String,
     path: PathBuf,
-    ring: Arc<Ring>,
-    incarnation: Incarnation,
+    /// None once the channel is deleted. The lock is held only to copy or replace the pointer.
+    tenure: Mutex<Option<Arc<Tenure>>>,
+    /// Until this is set, no memory is spent on the pages ahead.
+    expects_publishers: AtomicBool,
     pub roster: Roster,
     pub guests: Guests,
     pub news: News,
     pub intake: Mutex<Intake>,
     /// Held by the one connection that is syncing.
     pub syncer: tokio::sync::Mutex<()>,
-    upkeep: Mutex<Upkeep>,
+    /// Held from when a job of upkeep is queued until it ends.
+    pub upkeep: Arc<tokio::sync::Mutex<Upkeep>>,
 }
 
-#[derive(Debug, Default)]
-struct Upkeep {
-    warmed_until: Position,
+#[derive(Debug)]
+pub(super) struct Upkeep {
+    /// Where the ring ended at the last job; `None` if it may hold more than is on disk.
+    flushed_until: Option<Seq>,
     /// The last problem that was logged.
     logged: Option<String>,
 }
 
 impl Hosted {
-    /// Recovers the channel's ring, or creates it at `size`. An existing ring is never replaced.
+    /// Recovers the channel's ring, or creates it at `size`.
     pub fn open(directory: &Path, name: &str, size: Option<u64>) -> Result<Self> {
         let path = ring_path(directory, name);
-        let open = || {
-            Staged::clean_up(&path);
-            let (ring, staged) = match open_for_writing(&path) {
-                // A link that leads nowhere stands for a ring whose volume is absent.
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
-                    let (staged, ring) =
-                        Staged::ring(&path, Header::generate(size.unwrap_or(DEFAULT_SIZE))?)?;
-                    (ring, Some(staged))
-                }
-                file => (Ring::open(file.context("cannot open the ring")?, Access::Write)?, None),
-            };
-            let roster = open_roster(&path.with_extension("roster"))?;
-            staged.map(Staged::install).transpose()?;
-            let incarnation = Incarnation::of(ring.memory.file())?;
-            let recovery = ring.start(incarnation, roster.witnessed(ring.header.id))?;
-            ring.write_headers();
-            log_opening(name, &ring, recovery, size)?;
-            let (name, path, ring) = (name.to_owned(), path.clone(), Arc::new(ring));
-            Ok(Self {
-                name,
-                path,
-                ring,
-                incarnation,
-                roster,
-                guests: Guests::default(),
-                news: News::default(),
-                intake: Mutex::default(),
-                syncer: Default::default(),
-                upkeep: Mutex::default(),
-            })
-        };
-        open().map_err(|error: crate::Error| error.about(format_args!("{path:?}")))
+        let (tenure, roster) = Tenure::open(name, &path, size)
+            .map_err(|error| error.about(format_args!("{path:?}")))?;
+        Ok(Self {
+            name: name.to_owned(),
+            path,
+            tenure: Mutex::new(Some(Arc::new(tenure))),
+            expects_publishers: AtomicBool::new(false),
+            roster,
+            guests: Guests::default(),
+            news: News::default(),
+            intake: Mutex::default(),
+            syncer: Default::default(),
+            upkeep: Arc::new(Upkeep { flushed_until: None, logged: None }.into()),
+        })
     }
 
-    /// The ring, unless its file or its roster has been cut short, when touching that would kill
-    /// the server.
+    /// The current ring, unless its file or its roster has been cut short, when touching that
+    /// would kill the server.
     pub fn ring(&self) -> Result<Arc<Ring>> {
-        for (file, mapped, extension) in [
-            (self.ring.memory.file(), self.ring.memory.len(), "ring"),
-            (self.roster.file(), Roster::FILE_BYTES, "roster"),
-        ] {
-            if file.metadata().context("cannot examine the ring")?.len() < mapped {
-                let path = self.path.with_extension(extension);
-                return Err(error!(Damaged, "{path:?} has been cut short while in use"));
-            }
-        }
-        Ok(self.ring.clone())
+        Ok(self.tenure()?.ring.clone())
     }
 
-    /// The ring, unless it has been deleted or replaced.
+    /// The current ring, unless it has been deleted or replaced.
     pub fn live_ring(&self) -> Result<Arc<Ring>> {
-        self.check_file().and_then(|()| self.ring())
+        Ok(self.live_tenure()?.ring.clone())
     }
 
     /// The ring and the roster, opened afresh with the rights of this role.
     pub fn grant(&self, role: Role) -> Result<[File; 2]> {
-        self.check_file()?;
+        let ring = self.live_ring()?;
         let access = if role == Role::Publisher { Access::Write } else { Access::Read };
-        Ok([reopen(self.ring.memory.file(), access)?, reopen(self.roster.file(), Access::Write)?])
+        if role == Role::Publisher {
+            self.expect_publishers();
+        }
+        Ok([reopen(ring.memory.file(), access)?, reopen(self.roster.file(), Access::Write)?])
+    }
+
+    pub fn expect_publishers(&self) {
+        self.expects_publishers.store(true, Relaxed);
     }
 
     pub fn clients(&self) -> Result<Vec<ClientInfo>> {
@@ -120,25 +108,31 @@ impl Hosted {
 
     /// What keeps the channel from its promises, if anything.
     pub fn problem(&self) -> Option<String> {
-        let checked = self
-            .check_file()
-            .and_then(|()| self.ring.check_control())
-            .and_then(|()| self.ring.check_syncs());
-        checked.err().map(|error| error.to_string())
+        self.healthy_tenure().err().map(|error| error.to_string())
+    }
+
+    /// Whether messages may have come since the last job of upkeep.
+    pub fn has_news(&self, upkeep: &Upkeep) -> bool {
+        self.ring().and_then(|ring| ring.next_seq()).ok() != upkeep.flushed_until
     }
 
     /// Flushes what is new, prepares the way ahead, and logs each problem once.
-    pub fn maintain(&self) {
-        let mut upkeep = lock(&self.upkeep);
-        let flushed = self.check_file().and_then(|()| {
-            let next_seq = self.ring.next_seq()?;
-            self.roster.witness(self.ring.header.id, next_seq.previous());
-            self.ring.sync_until(next_seq)?;
-            self.ring.check_control()?;
-            upkeep.warmed_until = self.ring.warm_up(upkeep.warmed_until)?;
-            self.ring.keep_ceiling_ahead(self.incarnation)
+    pub fn maintain(&self, upkeep: &mut Upkeep) {
+        let flushed = self.live_tenure().and_then(|tenure| {
+            let (ring, next_seq) = (&tenure.ring, tenure.ring.next_seq()?);
+            if upkeep.flushed_until.replace(next_seq).is_some_and(|before| before != next_seq) {
+                self.expect_publishers();
+            }
+            self.roster.witness(ring.header.id, next_seq.previous());
+            ring.sync_until(next_seq)?;
+            ring.check_control()?;
+            if self.expects_publishers.load(Relaxed) {
+                tenure.warm_up()?;
+            }
+            ring.keep_ceiling_ahead(tenure.incarnation)
         });
-        let problem = flushed.err().map(|error| error.to_string());
+        let is_retired = lock(&self.tenure).is_none();
+        let problem = flushed.err().filter(|_| !is_retired).map(|error| error.to_string());
         if let Some(problem) = problem.as_ref().filter(|_| problem != upkeep.logged) {
             tracing::error!(channel = self.name, "unhealthy: {problem}");
         }
@@ -146,70 +140,90 @@ impl Hosted {
     }
 
     pub fn seal(&self) -> Result<()> {
-        self.check_file()?;
-        self.ring
-            .seal(self.incarnation)
-            .map_err(|error| error.about(format_args!("{:?}", self.path)))
+        let tenure = self.live_tenure()?;
+        let sealed = tenure.ring.seal(tenure.incarnation);
+        sealed.map_err(|error| error.about(format_args!("{:?}", self.path)))
+    }
+
+    /// Tells all clients that the channel is deleted, and lets go of its ring.
+    pub fn retire(&self) {
+        let intact = self.ring();
+        let _tenure = lock(&self.tenure).take();
+        if let Ok(ring) = intact {
+            self.announce(&ring, Status::Deleted);
+        }
+    }
+
+    /// Moves the channel to a ring of this size. The caller allows one change at a time.
+    pub fn resize(&self, size: u64, excess: Excess) -> Result<Resized> {
+        let (size, old) = (check_size(size)?, self.healthy_tenure()?);
+        if size == old.ring.header.capacity {
+            return Ok(Resized { size, dropped: 0, pause_micros: 0 });
+        }
+        let target = self.path.canonicalize().context("cannot find the ring")?;
+        let (staged, ring) = Staged::ring(&target, old.ring.resized_header(size, excess)?)?;
+        let incarnation = Incarnation::of(ring.memory.file())?;
+        let transfer = Transfer::begin(&old.ring, ring, excess)?;
+        self.healthy_tenure()?;
+
+        let closed = Instant::now();
+        let reopen_old = |_: &_| self.announce(&old.ring, Status::Open);
+        let (ring, dropped) = transfer.finish(incarnation).inspect_err(reopen_old)?;
+        let new = Arc::new(Tenure::new(ring, incarnation));
+        let installed = staged.install();
+        if installed.is_err() && new.is_at(&target) != Ok(true) {
+            installed.clone().inspect_err(reopen_old)?;
+        } else if installed.is_err() {
+            // It has the name, which a power cut may take back.
+            new.ring.fail_syncs();
+        }
+        *lock(&self.tenure) = Some(new.clone());
+        self.announce(&new.ring, Status::Open);
+        let pause = closed.elapsed();
+        tracing::info!(channel = self.name, size = %ByteSize(size), dropped, ?pause, "resized");
+        installed.map(|()| Resized { size, dropped, pause_micros: pause.as_micros() as u64 })
+    }
+
+    fn announce(&self, ring: &Ring, status: Status) {
+        ring.set_status(status);
+        self.roster.ring_bell();
+    }
+
+    fn tenure(&self) -> Result<Arc<Tenure>> {
+        let tenure = lock(&self.tenure).clone();
+        let tenure =
+            tenure.ok_or_else(|| error!(NotFound, "channel {:?} has been deleted", self.name))?;
+        for (file, mapped, extension) in [
+            (tenure.ring.memory.file(), tenure.ring.memory.len(), "ring"),
+            (self.roster.file(), Roster::FILE_BYTES, "roster"),
+        ] {
+            if file.metadata().context("cannot examine the ring")?.len() < mapped {
+                let path = self.path.with_extension(extension);
+                return Err(error!(Damaged, "{path:?} has been cut short while in use"));
+            }
+        }
+        Ok(tenure)
     }
 
     /// Checks that the ring's name still leads to it. If not, what publishers went on to store
     /// would be gone at the next start, so the ring is closed to them.
-    fn check_file(&self) -> Result<()> {
-        let ring = self.ring()?;
-        let ours = ring.memory.file().metadata().context("cannot examine the ring")?;
-        let is_named = match fs::metadata(&self.path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => false,
-            named => named
-                .map(|named| (named.dev(), named.ino()) == (ours.dev(), ours.ino()))
-                .context("cannot examine the ring")?,
-        };
-        if is_named && ring.status() != Status::Deleted {
-            return Ok(());
+    fn live_tenure(&self) -> Result<Arc<Tenure>> {
+        let tenure = self.tenure()?;
+        // A ring is marked as moved before it loses its name, so the name is looked at first.
+        match (tenure.is_at(&self.path)?, tenure.ring.status()) {
+            (_, Status::Moved) | (true, Status::Open | Status::Sealed) => Ok(tenure),
+            _ => {
+                self.announce(&tenure.ring, Status::Deleted);
+                Err(error!(
+                    NotFound,
+                    "{:?} was deleted or replaced while in use; restart the server", self.path
+                ))
+            }
         }
-        ring.set_status(Status::Deleted);
-        self.roster.ring_bell();
-        Err(error!(
-            NotFound,
-            "{:?} was deleted or replaced while in use; restart the server", self.path
-        ))
     }
-}
 
-fn open_for_writing(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).open(path)
-}
-
-/// Keeps the roster that attached clients may still be using. One that is unusable is replaced.
-fn open_roster(path: &Path) -> Result<Roster> {
-    open_for_writing(path).context("cannot open the roster").and_then(Roster::open).or_else(|_| {
-        let (staged, file) = Staged::allocate(path, Roster::FILE_BYTES)?;
-        staged.install()?;
-        Roster::open(file)
-    })
-}
-
-fn log_opening(
-    channel: &str,
-    ring: &Ring,
-    recovery: Recovery,
-    wanted_size: Option<u64>,
-) -> Result<()> {
-    let summary = ring.summary()?;
-    let size = ByteSize(summary.size);
-    tracing::info!(channel, ring = %summary.ring_id, %size, messages = summary.messages, "opened");
-    if recovery == Recovery::Surveyed {
-        tracing::warn!(
-            channel,
-            "the ring may have lost its latest writes, as after a power cut or a restore; all intact messages are kept, \
-             and numbers go on from {}",
-            summary.next_seq
-        );
+    fn healthy_tenure(&self) -> Result<Arc<Tenure>> {
+        let tenure = self.live_tenure()?;
+        tenure.ring.check_control().and_then(|()| tenure.ring.check_syncs()).map(|()| tenure)
     }
-    if let Some(wanted) = wanted_size.filter(|&wanted| check_size(wanted) != Ok(summary.size)) {
-        tracing::warn!(
-            channel,
-            "the ring keeps its size of {size}; to change it: ringbus channel resize {channel} --size {wanted}"
-        );
-    }
-    Ok(())
 }

@@ -16,7 +16,9 @@
 //! ```
 
 mod access;
+mod admin;
 mod census;
+mod channels;
 mod config;
 mod directory;
 mod gate;
@@ -25,6 +27,7 @@ mod hosted;
 mod intake;
 mod link;
 mod listen;
+mod names;
 mod news;
 mod producers;
 mod publishing;
@@ -32,6 +35,8 @@ mod reading;
 mod realm;
 mod session;
 mod tap;
+mod tenure;
+mod upkeep;
 mod values;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

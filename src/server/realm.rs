@@ -8,20 +8,26 @@ use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::time::Instant;
 
 use super::Config;
+use super::admin::MAX_CHANGES;
 use super::census::MAX_CENSUSES;
+use super::channels::Channels;
 use super::directory::Directory;
 use super::gate::Gate;
 use super::hosted::Hosted;
+use super::upkeep::Rota;
 use crate::error::{Result, error};
 use crate::message::Time;
-use crate::ring::Role;
-use crate::wire::{ChannelStatus, MAIN_CHANNEL, ServerInfo};
+use crate::ring::{Excess, Role};
+use crate::wire::{ChannelOptions, ChannelStatus, Resized, ServerInfo};
 
 #[derive(Debug)]
 pub(super) struct Realm {
     pub config: Config,
     pub info: ServerInfo,
-    main: Arc<Hosted>,
+    pub channels: Channels,
+    /// Turns at changing channels for clients.
+    pub changes: Arc<Semaphore>,
+    rota: Rota,
     pub gate: watch::Sender<Arc<Gate>>,
     /// Turns at compiling clients' selections.
     pub compilers: Semaphore,
@@ -34,13 +40,15 @@ pub(super) struct Realm {
 impl Realm {
     pub fn open(config: Config, gate: Gate, listening: Vec<SocketAddr>) -> Result<Self> {
         let directory = Directory::take(&config.directory)?;
-        let main = Arc::new(Hosted::open(directory.path(), MAIN_CHANNEL, config.size)?);
+        let channels = Channels::open(directory.path(), config.size)?;
         let version = env!("CARGO_PKG_VERSION").to_owned();
         let info = ServerInfo { version, pid: std::process::id(), started: Time::now(), listening };
         Ok(Self {
             config,
             info,
-            main,
+            channels,
+            changes: Arc::new(Semaphore::new(MAX_CHANGES)),
+            rota: Rota::default(),
             gate: watch::Sender::new(Arc::new(gate)),
             compilers: Semaphore::new(2),
             epoch: Instant::now(),
@@ -50,26 +58,38 @@ impl Realm {
     }
 
     pub fn channel(&self, name: &str) -> Result<Arc<Hosted>> {
-        match name {
-            MAIN_CHANNEL => Ok(self.main.clone()),
-            _ => Err(error!(NotFound, "there is no channel {name:?}")),
-        }
+        self.channels.find(name)?
     }
 
+    /// Like the next two, this waits for the disk, and for any other change to that channel.
+    pub fn create(&self, name: &str, options: &ChannelOptions) -> Result<()> {
+        self.channels.create(name, options)
+    }
+
+    pub fn resize(&self, name: &str, size: u64, excess: Excess) -> Result<Resized> {
+        self.channels.resize(name, size, excess)
+    }
+
+    pub fn delete(&self, name: &str) -> Result<()> {
+        self.channels.delete(name)
+    }
+
+    /// A channel that could not be opened has a status too.
     pub fn status(&self, name: &str) -> Result<ChannelStatus> {
-        let channel = self.channel(name)?;
-        let problem = channel.problem();
-        let clients = channel.clients().unwrap_or_default();
+        let (problem, clients, ring) = match self.channels.find(name)? {
+            Ok(it) => (it.problem(), it.clients().unwrap_or_default(), it.ring().ok()),
+            Err(cause) => (Some(cause.to_string()), Vec::new(), None),
+        };
         let count = |role| clients.iter().filter(|client| client.role == role).count() as u64;
         Ok(ChannelStatus {
             channel: name.to_owned(),
             healthy: problem.is_none(),
             problem,
-            ring: channel.ring().and_then(|ring| ring.summary()).ok(),
+            ring: ring.as_ref().and_then(|ring| ring.summary().ok()),
             publishers: count(Role::Publisher),
             readers: count(Role::Reader),
             flush_interval_ms: self.config.flush_interval.as_millis() as u64,
-            syncs: channel.ring().map_or(0, |ring| ring.syncs()),
+            syncs: ring.map_or(0, |ring| ring.syncs()),
             server: self.info.clone(),
         })
     }
@@ -88,10 +108,10 @@ impl Realm {
     }
 
     pub fn maintain(&self) {
-        self.main.maintain();
+        self.rota.start_round(self.channels.hosted());
     }
 
     pub fn seal(&self) -> Result<()> {
-        self.main.seal()
+        self.channels.seal()
     }
 }

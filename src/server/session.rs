@@ -11,7 +11,7 @@ use super::census::Census;
 use super::gate::Gate;
 use super::link::Link;
 use super::listen::{Accepted, MAX_CONNECTIONS};
-use super::{Realm, blocking, publishing, reading};
+use super::{Realm, admin, blocking, publishing, reading};
 use crate::error::{Error, Result, error};
 use crate::message::{Selection, SelectionSource, Seq, Time};
 use crate::ring::{ClientInfo, Role};
@@ -79,7 +79,7 @@ impl Session {
             Request::Hello => link.reply(&realm.info).await,
             Request::Find { channel } => {
                 rights.require_any(&channel)?;
-                link.reply(&realm.channel(&channel).map(drop)?).await
+                link.reply(&realm.channels.find(&channel).map(drop)?).await
             }
             Request::Attach { channel, role } => {
                 // A mapping shows every type, and a writable one can be read.
@@ -120,6 +120,16 @@ impl Session {
                 link.reply_in_pages(blocking(move || realm.channel(&channel)?.clients()).await?)
                     .await
             }
+            Request::Channels => admin::list(self, link).await,
+            Request::Create { channel, options } => {
+                admin::change(self, link, channel, move |realm, name| realm.create(name, &options))
+                    .await
+            }
+            Request::Resize { channel, size, excess } => {
+                let resize = move |realm: &Realm, name: &str| realm.resize(name, size, excess);
+                admin::change(self, link, channel, resize).await
+            }
+            Request::Delete { channel } => admin::change(self, link, channel, Realm::delete).await,
             Request::Types { channel, selection } => {
                 let selection = self.compile(&channel, selection).await?;
                 let _permit = realm.permit_census()?;

@@ -4,14 +4,16 @@
 //! the server answers with one or more replies, or a refusal. To publish or read, both then go on
 //! in binary [`Data`] packets. `docs/protocol.md` has it all.
 
+mod channels;
 mod data;
 mod packet;
 mod reports;
 mod request;
 
+pub use channels::{ChannelOptions, MAX_CHANNEL_NAME_BYTES, MAX_CHANNELS, check_channel_name};
 pub(crate) use data::Data;
 pub(crate) use packet::{PREFACE, Packets, Tag, parse_json, put_json};
-pub use reports::{ChannelStatus, ServerInfo, TypeSummary};
+pub use reports::{ChannelStatus, Resized, ServerInfo, TypeSummary};
 pub use request::Token;
 pub(crate) use request::{Opening, Page, Publishing, Request, Stored};
 

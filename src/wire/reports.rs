@@ -46,6 +46,18 @@ pub struct ChannelStatus {
     pub server: ServerInfo,
 }
 
+/// What a resize has done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Resized {
+    /// The ring's size now.
+    pub size: u64,
+    /// How many of the oldest messages did not fit.
+    pub dropped: u64,
+    /// How long the channel took no messages.
+    pub pause_micros: u64,
+}
+
 /// The messages of one type that a ring holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

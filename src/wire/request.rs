@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::ChannelOptions;
 use crate::message::{Bookmark, SelectionSource, Start};
-use crate::ring::Role;
+use crate::ring::{Excess, Role};
 
 /// A connection's first packet. The server parses the request only once it knows who asks.
 #[derive(Debug, Serialize, Deserialize)]
@@ -67,6 +68,23 @@ pub enum Request {
     Clients { channel: String },
     /// [`Page`]s of [`TypeSummary`](super::TypeSummary), in the order of their types.
     Types { channel: String, selection: SelectionSource },
+    /// [`Page`]s of [`ChannelStatus`](super::ChannelStatus), in the order of their names.
+    Channels,
+    /// [`Page`]s, of which the last holds one `null`.
+    Create {
+        channel: String,
+        #[serde(default)]
+        options: ChannelOptions,
+    },
+    /// [`Page`]s, of which the last holds one [`Resized`](super::Resized).
+    Resize {
+        channel: String,
+        size: u64,
+        #[serde(default)]
+        excess: Excess,
+    },
+    /// [`Page`]s, of which the last holds one `null`.
+    Delete { channel: String },
 }
 
 /// The reply to [`Request::Publish`].

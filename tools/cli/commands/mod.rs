@@ -1,5 +1,6 @@
 //! The commands, one to a file. Each has its `Args`, whose comments are its help, and a `run`.
 
+mod channel;
 mod clients;
 mod dump;
 mod publish;
@@ -20,6 +21,7 @@ pub enum Command {
     Stat(stat::Args),
     Types(types::Args),
     Clients(clients::Args),
+    Channel(channel::Args),
 }
 
 impl Command {
@@ -32,6 +34,7 @@ impl Command {
             Self::Stat(args) => stat::run(args, target),
             Self::Types(args) => types::run(args, target),
             Self::Clients(args) => clients::run(args, target),
+            Self::Channel(args) => channel::run(args, target),
         }
     }
 }

@@ -1,0 +1,61 @@
+//! Answers the requests that list and change channels, any of which may take long.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::access::Right;
+use super::link::Link;
+use super::session::Session;
+use super::{Realm, blocking};
+use crate::error::Result;
+use crate::wire::Page;
+
+/// How many changes are made at once. Others wait, so threads are left for all other work.
+pub(super) const MAX_CHANGES: usize = 4;
+/// Half of the shortest silence that a client may ask to put up with.
+const KEEP_ALIVE: Duration = Duration::from_millis(100);
+
+pub(super) async fn list(session: Session, link: &mut Link) -> Result<()> {
+    let Session { realm, rights, .. } = session;
+    let statuses = blocking(move || {
+        let seen = realm.channels.names().into_iter().filter(|name| rights.sees(name));
+        // Only one that has been deleted meanwhile has no status.
+        Ok(seen.filter_map(|name| realm.status(&name).ok()).collect())
+    });
+    reply_when_done(link, statuses).await
+}
+
+/// Once a change has begun, it is carried through whether or not the client stays.
+pub(super) async fn change<T: Serialize + Send + 'static>(
+    session: Session,
+    link: &mut Link,
+    name: String,
+    work: impl FnOnce(&Realm, &str) -> Result<T> + Send + 'static,
+) -> Result<()> {
+    session.rights.require(Right::Admin, &name)?;
+    let realm = session.realm;
+    let changed = async {
+        let permit = Arc::clone(&realm.changes).acquire_owned().await;
+        blocking(move || {
+            let _permit = permit;
+            Ok(vec![work(&realm, &name)?])
+        })
+        .await
+    };
+    reply_when_done(link, changed).await
+}
+
+async fn reply_when_done<T: Serialize>(
+    link: &mut Link,
+    work: impl Future<Output = Result<Vec<T>>>,
+) -> Result<()> {
+    let mut work = std::pin::pin!(work);
+    loop {
+        match tokio::time::timeout(KEEP_ALIVE, &mut work).await {
+            Ok(items) => return link.reply_in_pages(items?).await,
+            Err(_) => link.reply(&Page::<()> { items: Vec::new(), last: false }).await?,
+        }
+    }
+}
