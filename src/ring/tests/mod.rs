@@ -9,3 +9,4 @@ mod power;
 mod processes;
 mod races;
 mod recovery;
+mod resize;
