@@ -8,12 +8,12 @@ use std::sync::Arc;
 use ipnet::IpNet;
 use nix::unistd::{Gid, Group};
 use regex::RegexSet;
-use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
+use super::users::is_owner;
 use crate::error::{Context, Result, error};
 use crate::message::Selection;
-use crate::wire::Token;
+use crate::wire::{Token, check_channel_name};
 
 /// Shorter tokens could be guessed.
 const MIN_TOKEN_BYTES: usize = 16;
@@ -52,8 +52,7 @@ pub enum Who {
 }
 
 /// Something that a client may do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Right {
     /// Read messages, and list types and clients.
     Read,
@@ -71,17 +70,17 @@ pub(super) enum Peer {
 }
 
 /// The rules, checked.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) struct Policy(Vec<(Subject, Arc<Grant>)>);
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 enum Subject {
     Token(Token),
     Network(IpNet),
     Group(Gid),
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 struct Grant {
     rights: Vec<Right>,
     channels: Option<Vec<String>>,
@@ -101,6 +100,10 @@ impl Policy {
         checked.collect::<Result<_>>().map(Self)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn admits_other_users(&self) -> bool {
         self.0.iter().any(|(subject, _)| matches!(subject, Subject::Group(_)))
     }
@@ -110,9 +113,7 @@ impl Policy {
             Ok(Rights(vec![Arc::new(Grant { rights: rights.into(), channels: None, types: None })]))
         };
         match peer {
-            Peer::Local { user, .. }
-                if *user == 0 || *user == rustix::process::geteuid().as_raw() =>
-            {
+            Peer::Local { user, .. } if is_owner(*user) => {
                 return everywhere(&[Right::Admin]);
             }
             Peer::Remote(address) if self.0.is_empty() && is_loopback(address.ip()) => {
@@ -146,53 +147,72 @@ pub(super) fn is_loopback(address: IpAddr) -> bool {
 }
 
 fn check(rule: &Rule) -> Result<(Subject, Arc<Grant>)> {
-    let subject = match &rule.who {
-        Who::Token(token) if token.0.len() < MIN_TOKEN_BYTES => {
-            return Err(error!(
-                InvalidInput,
-                "its token is too short: it needs at least {MIN_TOKEN_BYTES} characters"
-            ));
-        }
-        Who::Token(token) => Subject::Token(token.clone()),
-        Who::Address(text) => {
-            match text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)) {
-                Ok(network) => Subject::Network(network),
-                Err(_) => {
-                    return Err(error!(
-                        InvalidInput,
-                        "invalid address {text:?}: expected one such as 10.1.2.3 or 10.1.0.0/16"
-                    ));
-                }
-            }
-        }
-        Who::Group(name) => {
-            let named =
-                Group::from_name(name).context("cannot look up the group")?.map(|group| group.gid);
-            let group = named.or_else(|| name.parse().ok().map(Gid::from_raw));
-            Subject::Group(group.ok_or_else(|| error!(InvalidInput, "there is no group {name:?}"))?)
-        }
-    };
-    if rule.rights.is_empty() {
-        return Err(error!(InvalidInput, "it grants nothing: give it read, publish or admin"));
-    }
-    if rule.rights.contains(&Right::Admin)
-        && (rule.types.is_some() || !matches!(subject, Subject::Token(_)))
+    check_rights(rule)?;
+    let (rights, channels) = (rule.rights.clone(), rule.channels.clone());
+    channels.iter().flatten().try_for_each(|name| check_channel_name(name))?;
+    let types = rule.types.as_deref().map(anchor).transpose()?;
+    Ok((Subject::new(&rule.who)?, Arc::new(Grant { rights, channels, types })))
+}
+
+pub(super) fn check_who(who: &Who) -> Result<()> {
+    Subject::new(who).map(drop)
+}
+
+pub(super) fn check_rights(rule: &Rule) -> Result<()> {
+    let fault = if rule.rights.is_empty() {
+        "the rule grants nothing: give it read, publish or admin"
+    } else if rule.channels.as_ref().is_some_and(Vec::is_empty) || rule.types.as_deref() == Some("")
     {
-        return Err(error!(InvalidInput, "admin needs a token, and cannot be limited by type"));
-    }
-    // Checked alone first, so that a pattern such as `a)|(b` cannot break out of its anchors.
-    let anchor = |pattern: &String| {
-        let anchored = format!(r"\A(?:{pattern})\z");
-        Selection::matching(pattern).and(Selection::matching(&anchored)).map(|_| anchored)
+        "the rule grants nothing: name some channels and types, or leave the key out for all"
+    } else if rule.rights.contains(&Right::Admin)
+        && (rule.types.is_some() || !matches!(rule.who, Who::Token(_)))
+    {
+        "admin needs a token, and cannot be limited by type"
+    } else {
+        return Ok(());
     };
-    let types = rule.types.as_ref().map(anchor).transpose()?;
-    Ok((
-        subject,
-        Arc::new(Grant { rights: rule.rights.clone(), channels: rule.channels.clone(), types }),
-    ))
+    Err(error!(InvalidInput, "{fault}"))
+}
+
+/// A pattern that matches where this one matches the whole type.
+pub(super) fn anchor(pattern: &str) -> Result<String> {
+    let anchored = format!(r"\A(?:{pattern})\z");
+    // Checked alone first, so that a pattern such as `a)|(b` cannot break out of its anchors.
+    Selection::matching(pattern).and_then(|_| Selection::matching(&anchored)).map(|_| anchored)
 }
 
 impl Subject {
+    fn new(who: &Who) -> Result<Self> {
+        match who {
+            Who::Token(token) if token.0.len() < MIN_TOKEN_BYTES => Err(error!(
+                InvalidInput,
+                "the token is too short: it needs at least {MIN_TOKEN_BYTES} characters"
+            )),
+            Who::Token(token) => Ok(Self::Token(token.clone())),
+            Who::Address(text) => {
+                let single =
+                    |_| text.trim().parse().map(|address: IpAddr| address.to_canonical().into());
+                text.trim().parse().or_else(single).map(Self::Network).map_err(|_| {
+                    error!(
+                        InvalidInput,
+                        "invalid address {text:?}: expected one such as 10.1.2.3 or 10.1.0.0/16"
+                    )
+                })
+            }
+            Who::Group(name) => {
+                let group = match name.parse() {
+                    Ok(number) => Some(Gid::from_raw(number)),
+                    Err(_) => Group::from_name(name)
+                        .context("cannot look up the group")?
+                        .map(|group| group.gid),
+                };
+                group
+                    .map(Self::Group)
+                    .ok_or_else(|| error!(InvalidInput, "there is no group {name:?}"))
+            }
+        }
+    }
+
     fn covers(&self, peer: &Peer, token: Option<&Token>) -> bool {
         match (self, peer) {
             (Self::Token(ours), _) => {

@@ -1,16 +1,20 @@
 //! A server's settings.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Rule;
+use super::directory::Directory;
+use super::gate::Gate;
 use crate::error::{Result, error};
 use crate::ring::check_size;
+use crate::wire::{ChannelOptions, MAX_CHANNELS, check_channel_name};
 
 pub(super) const DEFAULT_SIZE: u64 = 256 << 20;
 
-/// A server's settings. Start from [`Config::new`], and change what you need.
+/// A server's settings. Start from [`Config::new`] or [`Config::load`], and change what you need.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Config {
@@ -29,6 +33,9 @@ pub struct Config {
     pub tls: Option<TlsFiles>,
     /// How many threads serve all connections: from 1 to 256, and by default one a core, up to 4.
     pub workers: usize,
+    /// Channels that must exist. One that has a size here is resized to it, unless that would drop
+    /// messages. Channels that are not named are left as they are.
+    pub channels: BTreeMap<String, ChannelOptions>,
 }
 
 /// What a server needs for TLS, in PEM files.
@@ -51,24 +58,62 @@ impl Config {
             access: Vec::new(),
             tls: None,
             workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4)),
+            channels: BTreeMap::new(),
         }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
-        self.size.map(check_size).transpose()?;
-        if !(Duration::from_millis(1)..=Duration::from_secs(60)).contains(&self.flush_interval) {
-            let interval = self.flush_interval;
-            return Err(error!(
-                InvalidInput,
-                "invalid flush interval {interval:?}: it may be from 1 ms to 1 minute"
-            ));
-        }
-        if !(1..=256).contains(&self.workers) {
-            return Err(error!(
-                InvalidInput,
-                "invalid number of workers {}: it may be from 1 to 256", self.workers
-            ));
-        }
-        Ok(())
+    /// Checks all that can be known without starting: the values, the rules, the certificate with
+    /// its key and dates, and the directory's place. It changes nothing, and opens no port.
+    pub fn check(&self) -> Result<()> {
+        self.validate()?.check_certificate()?;
+        Directory::check(&self.directory)
     }
+
+    /// Checks the values, and gives the gate that they describe.
+    pub(super) fn validate(&self) -> Result<Gate> {
+        if self.directory.as_os_str().is_empty() {
+            return Err(error!(InvalidInput, "the configuration names no directory"));
+        }
+        self.size.map(check_size).transpose()?;
+        check_flush_interval(self.flush_interval)?;
+        check_workers(self.workers)?;
+        for (index, address) in self.listen.iter().enumerate() {
+            if address.port() != 0 && self.listen[..index].contains(address) {
+                return Err(error!(InvalidInput, "cannot listen on {address} twice"));
+            }
+        }
+        if self.channels.len() > MAX_CHANNELS {
+            let count = self.channels.len();
+            return Err(error!(
+                InvalidInput,
+                "{count} channels are declared, and the limit is {MAX_CHANNELS}"
+            ));
+        }
+        for (name, options) in &self.channels {
+            check_channel_name(name)?;
+            options.size.map(check_size).transpose()?;
+        }
+        Gate::new(self)
+    }
+
+    pub(super) fn declared_size(&self, channel: &str) -> Option<u64> {
+        self.channels.get(channel)?.size
+    }
+}
+
+pub(super) fn check_flush_interval(interval: Duration) -> Result<Duration> {
+    if (Duration::from_millis(1)..=Duration::from_secs(60)).contains(&interval) {
+        return Ok(interval);
+    }
+    Err(error!(
+        InvalidInput,
+        "invalid flush interval {interval:?}: it may be from 1 ms to 1 minute"
+    ))
+}
+
+pub(super) fn check_workers(workers: usize) -> Result<usize> {
+    if (1..=256).contains(&workers) {
+        return Ok(workers);
+    }
+    Err(error!(InvalidInput, "invalid number of workers {workers}: it may be from 1 to 256"))
 }

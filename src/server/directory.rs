@@ -4,6 +4,7 @@
 //! So whatever a dead server left behind is simply replaced.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 
@@ -37,6 +38,17 @@ pub(super) struct Directory {
 }
 
 impl Directory {
+    /// Checks that a server could use this directory, or the one that it would be created in.
+    pub fn check(path: &Path) -> Result<()> {
+        let path = path::absolute(path).context("invalid directory")?;
+        let nearest = path.ancestors().find(|path| path.exists()).unwrap_or(&path);
+        // With the dot, a file is no directory.
+        let file_system = rustix::fs::statfs(nearest.join("."))
+            .context(format_args!("cannot use {nearest:?}"))?;
+        check_file_system(file_system.f_type as u32)
+            .map_err(|error| error.about(format_args!("{path:?}")))
+    }
+
     pub fn take(path: &Path) -> Result<Self> {
         let path = path::absolute(path).context("invalid directory")?;
         let locked = DirBuilder::new()
@@ -86,6 +98,7 @@ impl Directory {
     pub fn admit_other_users(&self, admit: bool) -> Result<()> {
         let change = || {
             if admit {
+                self.close_files()?;
                 let mode = self.locked.metadata()?.permissions().mode();
                 self.locked.set_permissions(Permissions::from_mode(mode | 0o011))?;
             }
@@ -95,6 +108,22 @@ impl Directory {
             )
         };
         change().context(format_args!("cannot set the permissions in {:?}", self.path))
+    }
+
+    /// A ring that was copied in may be readable by all, and hidden only by the directory.
+    fn close_files(&self) -> io::Result<()> {
+        for entry in fs::read_dir(&self.path)? {
+            let path = entry?.path();
+            let is_ours = path.extension().is_some_and(|it| it == "ring" || it == "roster");
+            let mode = path.metadata().map_or(0, |file| file.permissions().mode());
+            if is_ours && mode & 0o077 != 0 {
+                fs::set_permissions(&path, Permissions::from_mode(mode & !0o077))?;
+                tracing::warn!(
+                    "{path:?} is now closed to other users, who go through the access rules"
+                );
+            }
+        }
+        Ok(())
     }
 
     pub fn stop_listening(&self) {

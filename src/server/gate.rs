@@ -1,55 +1,45 @@
 //! What decides whether a connection gets in: the access rules and TLS. A reload replaces it whole.
 
-use std::sync::Arc;
-
-use rustls::ServerConfig;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use std::net::SocketAddr;
 
 use super::access::{Policy, is_loopback};
-use super::config::{Config, TlsFiles};
+use super::config::Config;
+use super::identity::Identity;
 use crate::error::{Result, error};
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) struct Gate {
     pub policy: Policy,
-    pub tls: Option<Arc<ServerConfig>>,
+    pub tls: Option<Identity>,
 }
 
 impl Gate {
     pub fn new(config: &Config) -> Result<Self> {
-        if let Some(open) = config
-            .listen
-            .iter()
-            .find(|address| !is_loopback(address.ip()) && config.access.is_empty())
-        {
-            return Err(error!(
+        let policy = Policy::new(&config.access)?;
+        let gate = Self { policy, tls: config.tls.as_ref().map(Identity::load).transpose()? };
+        gate.check_guards(&config.listen).map(|()| gate)
+    }
+
+    /// Fails if it has no rules, and one of these addresses needs some.
+    pub fn check_guards(&self, listeners: &[SocketAddr]) -> Result<()> {
+        match listeners.iter().find(|address| !is_loopback(address.ip())) {
+            Some(open) if self.policy.is_empty() => Err(error!(
                 InvalidInput,
                 "will not listen on {open} without access rules, since that reaches beyond this machine; \
                  add rules to the configuration, or listen on 127.0.0.1"
-            ));
+            )),
+            _ => Ok(()),
         }
-        Ok(Self {
-            policy: Policy::new(&config.access)?,
-            tls: config.tls.as_ref().map(load_tls).transpose()?,
-        })
     }
-}
 
-fn load_tls(TlsFiles { certificate, key }: &TlsFiles) -> Result<Arc<ServerConfig>> {
-    let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect).map_err(
-        |cause| error!(InvalidInput, "cannot read the certificate {certificate:?}: {cause}"),
-    )?;
-    let secret = PrivateKeyDer::from_pem_file(key)
-        .map_err(|cause| error!(InvalidInput, "cannot read the key {key:?}: {cause}"))?;
-    ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-        .with_safe_default_protocol_versions()
-        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret))
-        .map(Arc::new)
-        .map_err(|cause| {
-            error!(
-                InvalidInput,
-                "cannot use the certificate {certificate:?} with the key {key:?}: {cause}"
-            )
-        })
+    pub fn check_certificate(&self) -> Result<()> {
+        self.tls.as_ref().map_or(Ok(()), Identity::check_use)
+    }
+
+    /// A certificate that has expired must not keep local publishers from their rings.
+    pub fn warn_of_certificate(&self) {
+        if let Err(error) = self.check_certificate() {
+            tracing::warn!("{error}");
+        }
+    }
 }

@@ -5,7 +5,6 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nix::unistd::{Gid, Uid, User, getgrouplist};
 use rustix::net::sockopt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener, UnixStream};
 use tokio::sync::Semaphore;
@@ -14,6 +13,7 @@ use tokio_rustls::TlsAcceptor;
 use super::access::{Peer, is_loopback};
 use super::gate::Gate;
 use super::link::{Link, Socket};
+use super::users::{groups_of, is_owner};
 use super::{Realm, blocking, session};
 use crate::error::{Context, Result, error};
 
@@ -38,10 +38,19 @@ pub(super) enum Accepted {
     Tcp(TcpStream, SocketAddr),
 }
 
-pub(super) fn bind(address: SocketAddr) -> Result<TcpListener> {
+pub(super) fn bind_all(addresses: &[SocketAddr]) -> Result<Vec<TcpListener>> {
+    // `[::]` takes IPv4 too, unless that has a listener of its own on the port.
+    let has_v4 = |port| port != 0 && addresses.iter().any(|it| it.is_ipv4() && it.port() == port);
+    addresses.iter().map(|address| bind(*address, has_v4(address.port()))).collect()
+}
+
+fn bind(address: SocketAddr, leaves_v4: bool) -> Result<TcpListener> {
     let bind = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
+        if address.is_ipv6() {
+            sockopt::set_ipv6_v6only(&socket, leaves_v4)?;
+        }
         socket.bind(address)?;
         // Accepted sockets inherit these.
         sockopt::set_tcp_nodelay(&socket, true)?;
@@ -79,7 +88,8 @@ impl Listener {
                 listener.accept().await.map(|(socket, _)| Accepted::Unix(socket))
             }
             Self::Tcp(listener) => {
-                listener.accept().await.map(|(socket, from)| Accepted::Tcp(socket, from))
+                let (socket, from) = listener.accept().await?;
+                Ok(Accepted::Tcp(socket, SocketAddr::new(from.ip().to_canonical(), from.port())))
             }
         }
     }
@@ -92,9 +102,9 @@ impl Accepted {
         match self {
             Self::Unix(socket) => {
                 let credentials = socket.peer_cred().context("cannot identify the client")?;
-                let (user, group) = (credentials.uid(), Gid::from_raw(credentials.gid()));
-                let groups = match gate.policy.admits_other_users() {
-                    true => blocking(move || Ok(groups_of(user, group))).await?,
+                let user = credentials.uid();
+                let groups = match gate.policy.admits_other_users() && !is_owner(user) {
+                    true => blocking(move || Ok(groups_of(credentials))).await?,
                     false => Vec::new(),
                 };
                 Ok((Link::new(Socket::Unix(socket)), Ok(Peer::Local { user, groups })))
@@ -104,7 +114,7 @@ impl Accepted {
                 socket.peek(&mut first).await.context("cannot read the request")?;
                 let peer = match (&gate.tls, first == [TLS_HANDSHAKE]) {
                     (Some(tls), true) => {
-                        let secured = TlsAcceptor::from(tls.clone())
+                        let secured = TlsAcceptor::from(tls.config.clone())
                             .accept(socket)
                             .await
                             .context("TLS failed")?;
@@ -122,13 +132,4 @@ impl Accepted {
             }
         }
     }
-}
-
-/// The group of the process, and those that the system's database gives its user.
-fn groups_of(user: u32, group: Gid) -> Vec<Gid> {
-    let name = User::from_uid(Uid::from_raw(user))
-        .ok()
-        .flatten()
-        .and_then(|user| std::ffi::CString::new(user.name).ok());
-    name.and_then(|name| getgrouplist(&name, group).ok()).unwrap_or_else(|| vec![group])
 }

@@ -20,10 +20,12 @@ mod admin;
 mod census;
 mod channels;
 mod config;
+mod config_file;
 mod directory;
 mod gate;
 mod guests;
 mod hosted;
+mod identity;
 mod intake;
 mod link;
 mod listen;
@@ -33,10 +35,12 @@ mod producers;
 mod publishing;
 mod reading;
 mod realm;
+mod reload;
 mod session;
 mod tap;
 mod tenure;
 mod upkeep;
+mod users;
 mod values;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -46,11 +50,10 @@ use tokio::time::MissedTickBehavior;
 
 pub use access::{Right, Rule, Who};
 pub use config::{Config, TlsFiles};
-pub use values::listen_address;
+pub use values::{duration, listen_address, ring_size};
 
-use crate::error::{Context, Result, error};
-use crate::wire::ServerInfo;
-use gate::Gate;
+use crate::error::{Context, Error, Result, error};
+use crate::wire::{MAIN_CHANNEL, ServerInfo};
 use listen::Listener;
 use realm::Realm;
 
@@ -67,19 +70,17 @@ pub struct Server {
 
 impl Server {
     /// Takes the directory, recovers what it holds, and returns once clients can connect.
-    pub fn start(config: Config) -> Result<Self> {
-        config.check()?;
-        let gate = Gate::new(&config)?;
+    pub fn start(mut config: Config) -> Result<Self> {
+        let gate = config.validate()?;
+        gate.warn_of_certificate();
+        config.size = config.declared_size(MAIN_CHANNEL).or(config.size);
         let admits_other_users = gate.policy.admits_other_users();
         let threads = Threads::start(config.workers)?;
         let inside = threads.0.as_ref().map(Runtime::enter);
-        let ports = config
-            .listen
-            .iter()
-            .map(|address| listen::bind(*address))
-            .collect::<Result<Vec<_>>>()?;
+        let ports = listen::bind_all(&config.listen)?;
         let listening: Vec<_> = ports.iter().filter_map(|port| port.local_addr().ok()).collect();
         let realm = Arc::new(Realm::open(config, gate, listening.clone())?);
+        reload::declare(&realm, &realm.config);
         let socket = realm.directory.listen().and_then(|socket| {
             realm.directory.admit_other_users(admits_other_users).map(|()| socket)
         });
@@ -99,6 +100,15 @@ impl Server {
     /// Who it is, and the ports that it has got.
     pub fn info(&self) -> &ServerInfo {
         &self.realm.info
+    }
+
+    /// Applies new access rules, TLS files and declared channels, and waits for any resize.
+    ///
+    /// It fails, and changes nothing, if the configuration is invalid. Otherwise it returns what it
+    /// could not apply, which it also logs: each setting that needs a restart, and each channel that
+    /// could not be created or resized.
+    pub fn reload(&mut self, config: &Config) -> Result<Vec<Error>> {
+        reload::reload(&self.realm, config)
     }
 
     /// Stops cleanly, with all messages on disk. Attached publishers wait for the next start.

@@ -1,8 +1,13 @@
 //! Reads the values of settings as people write them.
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use jiff::SignedDuration;
 
 use crate::error::{Result, error};
+use crate::ring::check_size;
 
 /// Reads an address to listen on, such as `127.0.0.1:7400`, `[::]:7400` or `localhost:7400`.
 ///
@@ -17,4 +22,20 @@ pub fn listen_address(text: &str) -> Result<SocketAddr> {
                 "invalid address {text:?} ({cause}): expected one such as localhost:7400, 0.0.0.0:7400 or [::]:7400"
             )
         })
+}
+
+/// Reads the size of a ring, such as `256MiB` or `2 GB`.
+pub fn ring_size(text: &str) -> Result<u64> {
+    let size: ByteSize = text.trim().parse().map_err(|_| {
+        error!(InvalidInput, "invalid size {text:?}: expected one such as 64KiB, 256MiB or 2GB")
+    })?;
+    check_size(size.0)
+}
+
+/// Reads a duration, such as `250ms` or `1m`.
+pub fn duration(text: &str) -> Result<Duration> {
+    let signed = text.trim().to_ascii_lowercase().parse::<SignedDuration>();
+    signed.and_then(Duration::try_from).map_err(|_| {
+        error!(InvalidInput, "invalid duration {text:?}: expected one such as 250ms, 5s or 1m")
+    })
 }

@@ -1,4 +1,4 @@
-//! SIGINT and SIGTERM, which ask a command to finish what it is doing and end.
+//! SIGINT and SIGTERM, which ask a command to finish what it is doing and end, and the server's SIGHUP.
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use rustix::event::PollFlags;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::{flag, low_level};
 
@@ -18,8 +18,15 @@ const STOP_SIGNALS: [i32; 2] = [SIGINT, SIGTERM];
 /// After a signal, how long an output may stay full before the process gives up on it.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Catches the signals from now on, for the caller to wait for.
-pub fn catch() -> Result<Signals> {
+/// Catches the signals and SIGHUP from now on. The iterator waits, gives an item for each request
+/// to reload, and ends at a request to stop.
+pub fn reloads() -> Result<impl Iterator<Item = ()>> {
+    let mut signals = catch()?;
+    signals.add_signal(SIGHUP).context("cannot catch signals")?;
+    Ok(std::iter::from_fn(move || (signals.forever().next()? == SIGHUP).then_some(())))
+}
+
+fn catch() -> Result<Signals> {
     Signals::new(STOP_SIGNALS).context("cannot catch signals")
 }
 

@@ -1,9 +1,14 @@
 //! The command line, as a user types it.
 
+mod access;
 mod bookmarks;
+mod config;
+mod configured;
 mod dump;
+mod on_demand;
 mod properties;
 mod publish;
+mod reload;
 mod reports;
 mod serve;
 mod tail;

@@ -3,21 +3,23 @@
 use std::env;
 use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use ringbus::ErrorKind;
 use ringbus::server::{Config, Server, listen_address};
+use ringbus::{ErrorKind, MAIN_CHANNEL};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::level_filters::LevelFilter;
 
 use crate::args::{Target, units};
 use crate::outcome::{Failure, Outcome, Result};
-use crate::{detach, signals};
+use crate::{detach, output, signals};
 
 const AFTER_HELP: &str = "\
 Examples:
   ringbus serve
   ringbus serve --dir /var/lib/ringbus --size 4GiB --flush-interval 250ms
+  ringbus serve --config /etc/ringbus/ringbus.toml
 
 It logs to standard error. RINGBUS_LOG is off, error, warn, info (the default), debug or trace.";
 
@@ -25,6 +27,14 @@ It logs to standard error. RINGBUS_LOG is off, error, warn, info (the default), 
 #[derive(Debug, clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
+    /// Take settings, access rules and channels from this TOML file, again at each SIGHUP. Flags beat it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Check the settings, tokens and certificates, and end without changing anything
+    #[arg(long)]
+    check: bool,
+
     /// The size of the main ring if it has to be created, from 64KiB to 1TiB [default: 256MiB]
     #[arg(long, value_parser = units::ring_size)]
     size: Option<u64>,
@@ -48,6 +58,25 @@ pub struct Args {
     detached: bool,
 }
 
+impl Args {
+    /// The file as it is now, with the flags laid over it.
+    fn config(&self, target: &Target) -> Result<Config> {
+        let mut config = self.config.as_ref().map_or_else(|| Ok(Config::new("")), Config::load)?;
+        let configured = Some(config.directory.as_path()).filter(|it| !it.as_os_str().is_empty());
+        config.directory = target.directory_to_serve(configured)?;
+        if self.size.is_some() {
+            config.size = self.size;
+            config.channels.entry(MAIN_CHANNEL.to_owned()).and_modify(|main| main.size = None);
+        }
+        config.flush_interval = self.flush_interval.unwrap_or(config.flush_interval);
+        config.workers = self.workers.unwrap_or(config.workers);
+        if !self.listen.is_empty() {
+            config.listen.clone_from(&self.listen);
+        }
+        Ok(config)
+    }
+}
+
 pub fn run(args: Args, target: &Target) -> Result<Outcome> {
     if args.detach {
         return detach::hand_over().map(|()| Outcome::Complete);
@@ -55,28 +84,36 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
     if args.detached {
         detach::leave_client()?;
     }
-    let mut config = Config::new(target.directory_to_serve(None)?);
-    config.workers = args.workers.unwrap_or(config.workers);
-    config.size = args.size;
-    config.flush_interval = args.flush_interval.unwrap_or(config.flush_interval);
-    config.listen = args.listen;
+    if args.check {
+        args.config(target)?.check()?;
+        return output::report("the configuration is valid").map(|()| Outcome::Complete);
+    }
+    let config = args.config(target)?;
     start_log()?;
     raise_descriptor_limit();
 
-    // A signal that comes during recovery waits here, and then stops the server cleanly.
-    let mut signals = signals::catch()?;
+    // A signal that comes during recovery waits here, and then takes effect.
+    let reloads = signals::reloads()?;
     let started = Server::start(config);
     if args.detached {
         detach::report(&started);
     }
-    let server = match started {
+    let mut server = match started {
         // The client tries again, and the log is the other server's.
         Err(error) if args.detached && error.kind() == ErrorKind::InUse => {
             return Ok(Outcome::Complete);
         }
         started => started?,
     };
-    signals.forever().next();
+    for () in reloads {
+        if args.config.is_none() {
+            tracing::warn!("there is nothing to reload, since the server has no --config");
+        } else if let Err(error) =
+            args.config(target).and_then(|config| Ok(server.reload(&config)?))
+        {
+            tracing::error!("not reloaded, and nothing has changed: {error}");
+        }
+    }
     server.stop()?;
     Ok(Outcome::Complete)
 }

@@ -1,0 +1,7 @@
+//! Who gets in, and what they may do.
+
+mod network;
+mod options;
+mod rights;
+mod tls;
+mod users;
