@@ -54,8 +54,7 @@ impl Publisher {
     /// Stores one message, and returns the place just after it.
     #[inline]
     pub fn send(&mut self, type_name: &str, payload: &[u8]) -> Result<Bookmark> {
-        self.single.clear();
-        self.single.push_any(type_name, payload, &[])?;
+        self.single.set_only(type_name, payload)?;
         self.sink.store(self.single.body(), &self.timeout)
     }
 

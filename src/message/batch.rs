@@ -118,6 +118,16 @@ impl Batch {
         Ok(())
     }
 
+    /// Makes this message its only one.
+    #[inline(always)]
+    pub(crate) fn set_only(&mut self, type_name: &str, payload: &[u8]) -> Result<()> {
+        if self.encoder.replace_only(&mut self.buffer, type_name, payload) {
+            return Ok(());
+        }
+        self.clear();
+        self.push_any(type_name, payload, &[])
+    }
+
     /// Adds a copy of a stored message.
     #[inline]
     pub(crate) fn push_copy(&mut self, message: Message<'_>) -> Result<()> {

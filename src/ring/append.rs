@@ -6,13 +6,13 @@
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::control::{Claim, Note, Outcome, Status};
+use super::control::{Claim, Cursor, Note, Outcome, Status};
 use super::layout::{CEILING, CURSOR, LINE, Position, SLOT_COUNT, SLOTS_USED, Slot};
 use super::stored::span;
 use super::way::{Obstacles, Way};
 use super::{Memory, Ring};
 use crate::error::{Context, Error, Result, error};
-use crate::message::{Body, Bookmark, Time};
+use crate::message::{Body, Bookmark, Seq, Time};
 
 /// After being fenced this often in a row, an append gives its caller the chance to time out.
 const MAX_SETBACKS: u8 = 8;
@@ -51,9 +51,35 @@ impl Blocked {
 #[derive(Debug)]
 pub(crate) struct Appender {
     slot: Slot,
-    /// This slot's last frame. While the cursor still names it, its note need not be read.
-    own_last: Option<Claim>,
+    /// What follows this slot's last frame. While the cursor still names that, its note need not be read.
+    own_tail: Option<Tail>,
     obstacles: Obstacles,
+}
+
+/// What a claim takes over from the decided one before it.
+#[derive(Clone, Copy, Debug)]
+struct Tail {
+    cursor: Cursor,
+    position: Position,
+    limit: Position,
+    first_seq: Seq,
+    back_lines: u32,
+    time: Time,
+}
+
+impl Tail {
+    #[inline(always)]
+    fn after(last: &Claim) -> Self {
+        let Note { end: position, limit, time, .. } = last.note;
+        Self {
+            cursor: last.cursor,
+            position,
+            limit,
+            first_seq: last.next_seq(),
+            back_lines: last.back_lines_of_next(),
+            time,
+        }
+    }
 }
 
 impl Appender {
@@ -68,7 +94,7 @@ impl Appender {
                 // Its notes stay, since the cursor may still name one.
                 ring.abandon_mark(slot);
                 ring.memory.update(SLOTS_USED, |used| used.max(slot.0 + 1));
-                return Ok(Self { slot, own_last: None, obstacles: Obstacles::default() });
+                return Ok(Self { slot, own_tail: None, obstacles: Obstacles::default() });
             }
         }
         Err(error!(
@@ -90,21 +116,22 @@ impl Appender {
         let bytes = span(body.shape);
         let mut setbacks = 0;
         while setbacks < MAX_SETBACKS {
-            let last = match self.own_last {
+            let tail = match self.own_tail {
                 Some(own) if own.cursor == ring.cursor() => own,
-                _ => self.decided_claim(ring)?,
+                _ => Tail::after(&self.decided_claim(ring)?),
             };
-            let position = last.note.end;
+            let Tail { cursor, position, limit, first_seq, back_lines, time } = tail;
+            let (count, time) = (body.shape.count(), now.max(time));
             let mut note = Note {
                 position,
                 end: position + bytes,
-                limit: last.note.limit,
-                first_seq: last.next_seq(),
-                count: body.shape.count(),
+                limit,
+                first_seq,
+                count,
                 setbacks,
-                back_lines: last.back_lines_of_next(),
+                back_lines,
                 old_state: 0,
-                time: now.max(last.note.time),
+                time,
             };
             let end_seq = note.first_seq + note.count.into();
             // Acquire: pairs with the store in `recover`, which follows the sync of the ceiling.
@@ -115,20 +142,22 @@ impl Appender {
                 match self.obstacles.clear_way(ring, self.slot, position, bytes) {
                     Way::ClearUntil(limit) => note.limit = limit,
                     Way::JumpTo(end) => {
-                        self.jump(ring, &last, Note { end, limit: end, count: 0, ..note });
+                        self.jump(ring, cursor, Note { end, limit: end, count: 0, ..note });
                         continue;
                     }
-                    Way::None if ring.cursor() != last.cursor => continue,
+                    Way::None if ring.cursor() != cursor => continue,
                     Way::None => return Err(Blocked::NoRoom),
                 }
             }
-            let Some(claim) = self.claim(ring, &last, note, bytes) else { continue };
+            let offset = ring.offset(position);
+            let Some(cursor) = self.claim(ring, cursor, offset, &mut note, bytes) else { continue };
             // Pairs with the fences in `probe` and `last_claim`.
             ring.memory.fence(Release);
-            ring.write_frame(&note, body);
-            if self.decide(ring, &claim, ring.committed(position)) {
-                fetch_ahead(ring, note.end, bytes);
-                self.own_last = Some(Claim { outcome: Outcome::Committed, ..claim });
+            ring.write_frame(offset, &note, body);
+            if self.decide(ring, offset, &note, ring.committed(position)) {
+                fetch_ahead(ring, offset + bytes, bytes);
+                self.own_tail =
+                    Some(Tail::after(&Claim { cursor, note, outcome: Outcome::Committed }));
                 return Ok(Bookmark {
                     ring: ring.header.id,
                     seq: end_seq.previous(),
@@ -154,38 +183,41 @@ impl Appender {
 
     /// A jump is a claim with no frame. It writes only its state word, so it marks only one line.
     #[cold]
-    fn jump<M: Memory>(&self, ring: &Ring<M>, last: &Claim, note: Note) {
-        if let Some(claim) = self.claim(ring, last, note, LINE) {
-            self.decide(ring, &claim, ring.void(note.position));
+    fn jump<M: Memory>(&self, ring: &Ring<M>, last: Cursor, mut note: Note) {
+        let offset = ring.offset(note.position);
+        if self.claim(ring, last, offset, &mut note, LINE).is_some() {
+            self.decide(ring, offset, &note, ring.void(note.position));
         }
     }
 
-    /// Tries to make the claim that follows `last`, under a mark of `marked` bytes.
+    /// Tries to make the claim that follows `last`, under a mark of `marked` bytes. It completes
+    /// the note with the state word at `offset`, and returns the new cursor.
     #[inline(always)]
     fn claim<M: Memory>(
         &self,
         ring: &Ring<M>,
-        last: &Claim,
-        mut note: Note,
+        last: Cursor,
+        offset: u64,
+        note: &mut Note,
         marked: u64,
-    ) -> Option<Claim> {
-        note.old_state = ring.state(ring.offset(note.position));
-        let cursor = last.cursor.successor(self.slot, note.position);
-        ring.write_note(cursor, &note);
+    ) -> Option<Cursor> {
+        note.old_state = ring.memory.load(offset, Acquire);
+        let cursor = last.successor(self.slot, note.position);
+        ring.write_note(cursor, note);
         ring.set_mark(self.slot, note.position, marked);
         // Publishes the note and the mark to every later load of the cursor.
-        if ring.memory.swap_if(CURSOR, last.cursor.0, cursor.0) {
-            return Some(Claim { cursor, note, outcome: Outcome::Undecided });
+        if ring.memory.swap_if(CURSOR, last.0, cursor.0) {
+            return Some(cursor);
         }
         ring.clear_mark(self.slot);
         None
     }
 
-    /// Ends a claim with this state, unless it has been fenced.
+    /// Ends a claim with this state, unless it has been fenced. The mark goes only afterwards,
+    /// since a fencer takes an unmarked claim for decided.
     #[inline(always)]
-    fn decide<M: Memory>(&self, ring: &Ring<M>, claim: &Claim, state: u64) -> bool {
-        let decided =
-            ring.memory.swap_if(ring.offset(claim.note.position), claim.note.old_state, state);
+    fn decide<M: Memory>(&self, ring: &Ring<M>, offset: u64, note: &Note, state: u64) -> bool {
+        let decided = ring.memory.swap_if(offset, note.old_state, state);
         ring.clear_mark(self.slot);
         decided
     }
@@ -195,11 +227,10 @@ impl Appender {
 ///
 /// A reader may be polling the very next line, so that one is fetched only to read its state.
 #[inline(always)]
-fn fetch_ahead<M: Memory>(ring: &Ring<M>, end: Position, bytes: u64) {
+fn fetch_ahead<M: Memory>(ring: &Ring<M>, next: u64, bytes: u64) {
     const DISTANCE_BYTES: u64 = 2048;
     const MOST_BYTES: u64 = 512;
 
-    let next = ring.offset(end);
     ring.memory.prefetch(next);
     for line in 0..bytes.min(MOST_BYTES) / LINE {
         ring.memory.prefetch_to_write(next + DISTANCE_BYTES + line * LINE);

@@ -225,8 +225,7 @@ impl<M: Memory> Ring<M> {
     pub(super) fn last_claim(&self) -> Result<Claim> {
         loop {
             let cursor = self.cursor();
-            let words =
-                std::array::from_fn(|n| self.memory.load(cursor.note() + 8 * n as u64, Relaxed));
+            let words = self.memory.load_words(cursor.note());
             let claim = Note::from_words(words, cursor).map(|note| Claim {
                 cursor,
                 note,
@@ -264,9 +263,7 @@ impl<M: Memory> Ring<M> {
     pub(super) fn write_note(&self, cursor: Cursor, note: &Note) {
         // Pairs with the fence in `last_claim`.
         self.memory.fence(Release);
-        for (word, n) in note.to_words(cursor).into_iter().zip(0..) {
-            self.memory.store(cursor.note() + 8 * n, word, Relaxed);
-        }
+        self.memory.store_words(cursor.note(), note.to_words(cursor), Relaxed);
     }
 
     /// Sets the control words afresh, and leaves the ring sealed. Only its owner may.

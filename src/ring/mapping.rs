@@ -18,6 +18,9 @@ use nix::libc;
 use super::Memory;
 use crate::error::{Context, Result, error};
 
+/// Aligns an offset, and shows the compiler that adding a length to it cannot overflow.
+const WORD_OFFSET: u64 = (1 << 62) - 8;
+
 /// What a mapping may do to its file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -55,8 +58,8 @@ impl Mapping {
     /// The low half of the word at `offset`, for use as a futex and in no other way.
     #[inline]
     pub fn futex(&self, offset: u64) -> &AtomicU32 {
-        // SAFETY: as in `word`.
-        unsafe { AtomicU32::from_ptr(self.at(offset & !7, 8).cast()) }
+        // SAFETY: as in `words`.
+        unsafe { AtomicU32::from_ptr(self.at(offset & WORD_OFFSET, 8).cast()) }
     }
 
     /// Whether all of these bytes, up to 1 MiB, can be read without waiting for the disk.
@@ -79,11 +82,11 @@ impl Mapping {
     }
 
     #[inline(always)]
-    fn word(&self, offset: u64) -> &AtomicU64 {
-        // SAFETY: `at` checked the bounds, the map starts on a page so the word is aligned, and the
+    fn words<const N: usize>(&self, offset: u64) -> &[AtomicU64; N] {
+        // SAFETY: `at` checked the bounds, the map starts on a page so the words are aligned, and the
         // reference cannot outlive the map. Loads of this width are plain reads on all supported
         // targets, so they are allowed on read-only pages.
-        unsafe { AtomicU64::from_ptr(self.at(offset & !7, 8).cast()) }
+        unsafe { &*self.at(offset & WORD_OFFSET, 8 * N).cast() }
     }
 
     #[inline(always)]
@@ -102,17 +105,30 @@ impl Memory for Mapping {
 
     #[inline(always)]
     fn load(&self, offset: u64, order: Ordering) -> u64 {
-        self.word(offset).load(order)
+        self.words::<1>(offset)[0].load(order)
     }
 
     #[inline(always)]
     fn store(&self, offset: u64, value: u64, order: Ordering) {
-        self.word(offset).store(value, order);
+        self.words::<1>(offset)[0].store(value, order);
+    }
+
+    #[inline(always)]
+    fn load_words<const N: usize>(&self, offset: u64) -> [u64; N] {
+        self.words(offset).each_ref().map(|word| word.load(Ordering::Relaxed))
+    }
+
+    #[inline(always)]
+    fn store_words<const N: usize>(&self, offset: u64, values: [u64; N], order: Ordering) {
+        self.words::<N>(offset)
+            .iter()
+            .zip(values)
+            .for_each(|(word, value)| word.store(value, order));
     }
 
     #[inline(always)]
     fn swap_if(&self, offset: u64, expected: u64, new: u64) -> bool {
-        self.word(offset)
+        self.words::<1>(offset)[0]
             .compare_exchange(expected, new, Ordering::SeqCst, Ordering::Relaxed)
             .is_ok()
     }

@@ -39,6 +39,20 @@ pub(crate) trait Memory {
         atomic::fence(order);
     }
 
+    /// Relaxed loads of consecutive words, first to last.
+    #[inline(always)]
+    fn load_words<const N: usize>(&self, offset: u64) -> [u64; N] {
+        std::array::from_fn(|n| self.load(offset + 8 * n as u64, Ordering::Relaxed))
+    }
+
+    /// Stores to consecutive words, first to last.
+    #[inline(always)]
+    fn store_words<const N: usize>(&self, offset: u64, values: [u64; N], order: Ordering) {
+        for (value, n) in values.into_iter().zip(0..) {
+            self.store(offset + 8 * n, value, order);
+        }
+    }
+
     /// Replaces a word with a function of itself.
     fn update(&self, offset: u64, change: impl Fn(u64) -> u64) {
         loop {

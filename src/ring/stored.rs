@@ -21,10 +21,7 @@ use super::layout::{DATA, LINE, Position};
 use super::{Memory, Ring};
 use crate::message::{Body, Frame, Seq, Shape, Time};
 
-const FIRST_SEQ: u64 = 8;
-const TIME: u64 = 16;
-const SHAPE: u64 = 24;
-const CHECKSUM: u64 = 32;
+const AFTER_STATE: u64 = 8;
 pub const FRAME_HEADER_BYTES: u64 = 40;
 
 /// Spreads a position over all 64 bits, so that no small change makes one state into another.
@@ -98,9 +95,8 @@ impl<M: Memory> Ring<M> {
 
     /// Writes all of a frame but its state word.
     #[inline(always)]
-    pub(super) fn write_frame(&self, note: &Note, body: Body<'_>) {
+    pub(super) fn write_frame(&self, offset: u64, note: &Note, body: Body<'_>) {
         let Note { position, first_seq: first, time, back_lines, .. } = *note;
-        let offset = self.offset(position);
         // Readers poll the first line, and each poll takes it away. So it is written last, at one go.
         if let Some((first_line, rest)) =
             body.bytes.split_first_chunk::<{ (LINE - FRAME_HEADER_BYTES) as usize }>()
@@ -110,12 +106,10 @@ impl<M: Memory> Ring<M> {
         } else {
             self.memory.write(offset + FRAME_HEADER_BYTES, body.bytes);
         }
-        self.memory.store(offset + FIRST_SEQ, first.get(), Relaxed);
-        self.memory.store(offset + TIME, time.nanos(), Relaxed);
-        self.memory.store(offset + SHAPE, body.shape.to_word(), Relaxed);
-        self.memory.store(
-            offset + CHECKSUM,
-            checksum(body.crc, position, first, time, body.shape, back_lines),
+        let checksum = checksum(body.crc, position, first, time, body.shape, back_lines);
+        self.memory.store_words(
+            offset + AFTER_STATE,
+            [first.get(), time.nanos(), body.shape.to_word(), checksum],
             Relaxed,
         );
     }
@@ -146,11 +140,10 @@ impl<M: Memory> Ring<M> {
             .len()
             .min(DATA + self.header.capacity)
             .checked_sub(offset + FRAME_HEADER_BYTES)?;
-        let word = |at| self.memory.load(offset + at, Relaxed);
+        let [first, time, shape, stored] = self.memory.load_words(offset + AFTER_STATE);
         let shape =
-            Shape::from_word(word(SHAPE)).filter(|shape| u64::from(shape.body_bytes()) <= room)?;
-        let (first, time) = (Seq::new(word(FIRST_SEQ)), Time::from_nanos(word(TIME)));
-        let (stored, link) = (word(CHECKSUM), (word(CHECKSUM) >> 32) as u32);
+            Shape::from_word(shape).filter(|shape| u64::from(shape.body_bytes()) <= room)?;
+        let (first, time, link) = (Seq::new(first), Time::from_nanos(time), (stored >> 32) as u32);
         (frame.first, frame.time, frame.back_lines) = (first, time, link);
         let body = frame.reshape(shape);
         self.memory.read(offset + FRAME_HEADER_BYTES, body);
