@@ -7,6 +7,7 @@
 
 use std::fs::File;
 use std::io;
+use std::marker::PhantomData;
 use std::ptr;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
@@ -17,6 +18,7 @@ use nix::libc;
 
 use super::Memory;
 use crate::error::{Context, Result, error};
+use crate::message::Space;
 
 /// Aligns an offset, and shows the compiler that adding a length to it cannot overflow.
 const WORD_OFFSET: u64 = (1 << 62) - 8;
@@ -60,6 +62,12 @@ impl Mapping {
     pub fn futex(&self, offset: u64) -> &AtomicU32 {
         // SAFETY: as in `words`.
         unsafe { AtomicU32::from_ptr(self.at(offset & WORD_OFFSET, 8).cast()) }
+    }
+
+    /// A stretch to write small pieces to, with its bounds checked once.
+    #[inline(always)]
+    pub fn region(&self, offset: u64, length: usize) -> Region<'_> {
+        Region { start: self.at(offset, length), length, mapping: PhantomData }
     }
 
     /// Whether all of these bytes, up to 1 MiB, can be read without waiting for the disk.
@@ -188,6 +196,28 @@ impl Memory for Mapping {
         unsafe {
             std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
         }
+    }
+}
+
+/// Part of a writable [`Mapping`].
+#[derive(Debug)]
+pub(crate) struct Region<'a> {
+    start: *mut u8,
+    length: usize,
+    mapping: PhantomData<&'a Mapping>,
+}
+
+impl Space for Region<'_> {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.length
+    }
+
+    #[inline(always)]
+    fn put(&mut self, at: usize, bytes: &[u8]) {
+        assert!(at <= self.length && bytes.len() <= self.length - at, "access outside the region");
+        // SAFETY: as in `Mapping::write`. The region lies within the map, which outlives it.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.start.add(at), bytes.len()) }
     }
 }
 

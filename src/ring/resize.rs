@@ -190,7 +190,11 @@ impl<'a, M: Memory> Transfer<'a, M> {
             time: frame.time,
         };
         let bytes = &*frame.reshape(shape);
-        ring.write_frame(&note, Body { bytes, shape, crc: crc32fast::hash(bytes) });
+        ring.write_frame(
+            ring.offset(note.position),
+            &note,
+            Body { bytes, shape, crc: crc32fast::hash(bytes) },
+        );
         commit(position, ring.committed(position));
         (self.last, self.end) = (position, end);
         self.unsynced_bytes += span(shape);

@@ -34,7 +34,7 @@ impl Spool {
     /// Its first `room` bytes, for the writer.
     #[inline(always)]
     pub fn space(&self, room: usize) -> impl Space {
-        Window(&self.0, room)
+        self.0.region(RECORDS, room)
     }
 
     /// Release: pairs with the load in `finished`.
@@ -51,19 +51,5 @@ impl Spool {
 
     pub fn copy_to(&self, batch: &mut Batch, (count, bytes): (u32, usize)) {
         self.0.read(RECORDS, batch.adopt(count, bytes));
-    }
-}
-
-struct Window<'a>(&'a Mapping, usize);
-
-impl Space for Window<'_> {
-    #[inline(always)]
-    fn len(&self) -> usize {
-        self.1
-    }
-
-    #[inline(always)]
-    fn put(&mut self, at: usize, bytes: &[u8]) {
-        self.0.write(RECORDS + at as u64, bytes);
     }
 }
