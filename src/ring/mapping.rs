@@ -57,6 +57,11 @@ impl Mapping {
         &self.file
     }
 
+    /// Has a fault bring in its own page only. It is a hint, so a refusal does no harm.
+    pub fn forgo_read_ahead(&self) {
+        let _ = self.map.advise(memmap2::Advice::Random);
+    }
+
     /// The low half of the word at `offset`, for use as a futex and in no other way.
     #[inline]
     pub fn futex(&self, offset: u64) -> &AtomicU32 {

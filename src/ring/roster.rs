@@ -97,6 +97,8 @@ impl Roster {
                 "the channel's roster has the wrong length; restart the server"
             ));
         }
+        // Most of it is never used, and a server may have thousands.
+        mapping.forgo_read_ahead();
         Ok(Self(mapping))
     }
 
