@@ -65,6 +65,12 @@ impl Identity {
             Ok(()) | Err(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
                 Ok(())
             }
+            // `openssl req -x509` makes such a one by default, and rustls has no variant for it.
+            Err(cause) if cause.to_string().contains("CaUsedAsEndEntity") => Err(error!(
+                InvalidInput,
+                "clients will refuse the server's certificate, since it is an authority's; \
+                 make one with basicConstraints=CA:FALSE"
+            )),
             Err(cause) => {
                 Err(error!(InvalidInput, "clients will refuse the server's certificate: {cause}"))
             }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
+use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use ringbus::server::{Config, Right, Rule, Who};
 use ringbus::{ErrorKind, Token};
 
@@ -134,6 +135,11 @@ fn check_covers_rules_certificates_and_the_directory_and_touches_nothing() {
     let old_key = fs::read(site.path("server.key")).unwrap();
     site.certify_until("localhost", 2001);
     check().ends(2, "expired");
+    let (mut authority, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    site.write("server.pem", authority.self_signed(&key).unwrap().pem());
+    site.write("server.key", key.serialize_pem());
+    check().ends(2, "CA:FALSE");
     site.write("server.key", old_key);
     check().ends(2, "does not belong to the certificate");
     site.write("server.key", "");
