@@ -3,7 +3,7 @@
 //! After a failure Linux counts the pages as written, and the next sync succeeds without them. So
 //! the first failure is latched, for all processes, until the server restarts.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
 use super::layout::{PAGE, SYNC_FAILED, SYNCED_UNTIL, SYNCING, SYNCS};
@@ -21,17 +21,26 @@ impl<M: Memory> Ring<M> {
         let synced_until = || Seq::new(self.memory.load(SYNCED_UNTIL, Acquire));
         let is_wanted =
             || synced_until() < end || self.next_seq().is_ok_and(|next| next < synced_until());
-        self.memory.wait_while(PATIENCE, || is_wanted() && !self.memory.swap_if(SYNCING, 0, 1));
-        if !is_wanted() {
-            return self.check_syncs();
-        }
+        let turn = loop {
+            let theirs = self.memory.load(SYNCING, Relaxed);
+            let is_theirs = || theirs != 0 && self.memory.load(SYNCING, Relaxed) == theirs;
+            self.memory.wait_while(PATIENCE, || is_theirs() && is_wanted());
+            if !is_wanted() {
+                return self.check_syncs();
+            }
+            // Of all who have waited in vain one takes over, and the rest wait for that one.
+            let ours = theirs.wrapping_add(1).max(1);
+            if self.memory.swap_if(SYNCING, theirs, ours) {
+                break ours;
+            }
+        };
         let synced = self.next_seq().and_then(|next| {
             self.sync()?;
             self.memory.update(SYNCED_UNTIL, |_| next.get());
             self.memory.update(SYNCS, |count| count.wrapping_add(1));
             Ok(())
         });
-        self.memory.store(SYNCING, 0, Release);
+        self.memory.swap_if(SYNCING, turn, 0);
         synced
     }
 
