@@ -12,7 +12,7 @@ use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 use tokio::sync::Semaphore;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::error::{Context, Error, Result, error};
 use crate::wire::{Opening, PREFACE, Packets, Page, Request, Tag, parse_json, put_json};
@@ -24,7 +24,7 @@ const SMALL_REQUEST_BYTES: usize = 4 << 10;
 static LARGE_REQUESTS: Semaphore = Semaphore::const_new(64);
 /// How long a client may pause within a packet.
 const STALL: Duration = Duration::from_secs(10);
-/// How long a refused client has to take the refusal.
+/// How long a client has to take the last packets.
 const LINGER: Duration = Duration::from_secs(2);
 const PAGE_ITEMS: usize = 1000;
 
@@ -52,11 +52,18 @@ pub(super) struct Link {
     pub packets: Packets,
     /// The packets that [`Self::flush`] will send.
     pub out: Vec<u8>,
+    /// When bytes last came.
+    heard: Instant,
 }
 
 impl Link {
     pub fn new(socket: Socket) -> Self {
-        Self { socket, packets: Packets::new(MAX_REQUEST_BYTES), out: Vec::new() }
+        Self {
+            socket,
+            packets: Packets::new(MAX_REQUEST_BYTES),
+            out: Vec::new(),
+            heard: Instant::now(),
+        }
     }
 
     pub async fn opening(&mut self) -> Result<Opening<Request>> {
@@ -100,13 +107,14 @@ impl Link {
         let is_within_packet = self.packets.pending_bytes() > 0;
         let read = self.socket.io().read(self.packets.room());
         let bytes = match is_within_packet {
-            true => timeout(STALL, read)
+            true => timeout_at(self.heard + STALL, read)
                 .await
                 .map_err(|_| error!(TimedOut, "a packet stalled for {STALL:?}"))?,
             false => read.await,
         };
         let bytes = bytes.context("cannot receive")?;
         self.packets.received(bytes);
+        self.heard = Instant::now();
         Ok(bytes > 0)
     }
 
@@ -144,10 +152,15 @@ impl Link {
         }
     }
 
-    /// Sends what is left and then the refusal. It goes on to read for a while, because closing
-    /// with unread bytes resets the connection, and the refusal could be lost with it.
+    /// Sends what is left, and then the refusal.
     pub async fn refuse(mut self, error: &Error) {
         put_json(&mut self.out, Tag::Refusal, error);
+        self.finish().await;
+    }
+
+    /// Sends what is left. It goes on to read for a while, because closing with unread bytes
+    /// resets the connection, and the last packets could be lost with it.
+    pub async fn finish(&mut self) {
         let linger = async {
             self.flush().await.ok()?;
             self.socket.io().shutdown().await.ok()?;

@@ -73,12 +73,15 @@ fn watch_over(channel: &Hosted) {
             thread::sleep(Roster::LONGEST_SLEEP);
             continue;
         };
-        let ticket = channel.roster.listen();
+        let (before, ticket) = (*news.latest.borrow(), channel.roster.listen());
         if !news.announce(&ring) {
             channel.roster.sleep(ticket, Roster::LONGEST_SLEEP);
             news.announce(&ring);
         }
-        // Until a task waits again, publishers are spared the system call that wakes us.
-        thread::park_timeout(Roster::LONGEST_SLEEP);
+        // A change has woken every task. Until one waits again, publishers are spared the system
+        // call that wakes us. Without a change they still wait, and the bell must not go unheard.
+        if *news.latest.borrow() != before {
+            thread::park_timeout(Roster::LONGEST_SLEEP);
+        }
     }
 }

@@ -15,7 +15,9 @@ use super::producers::Ticket;
 use super::session::Session;
 use super::{blocking, intake};
 use crate::error::{Result, error};
-use crate::message::{Body, Bookmark, Record, RingId, Selection, Seq, Shape, Start, check_type};
+use crate::message::{
+    Body, Bookmark, MAX_PAYLOAD_BYTES, Record, RingId, Selection, Seq, Shape, Start, check_type,
+};
 use crate::ring::Role;
 use crate::wire::{Data, Publishing};
 
@@ -89,7 +91,7 @@ async fn store(
 
 /// Checks that a body is as many well-formed records as it says, all of types that are allowed.
 fn check(body: Body<'_>, allowed: Option<&RegexSet>) -> Result<()> {
-    let mut count = 0;
+    let (mut count, mut longest) = (0, 0);
     for (type_name, record) in Record::all(body.bytes) {
         if record.type_name.is_some() {
             check_type(type_name)?;
@@ -100,7 +102,13 @@ fn check(body: Body<'_>, allowed: Option<&RegexSet>) -> Result<()> {
                 ));
             }
         }
-        count += 1;
+        (count, longest) = (count + 1, longest.max(record.payload.len()));
+    }
+    if longest > MAX_PAYLOAD_BYTES {
+        return Err(error!(
+            TooLarge,
+            "message too large: its payload is {longest} bytes, and the limit is {MAX_PAYLOAD_BYTES}"
+        ));
     }
     if count != body.shape.count() {
         return Err(error!(

@@ -101,13 +101,15 @@ pub(super) async fn serve(
         tokio::select! {
             biased;
             error = session.until_reload() => return Err(error),
-            is_open = link.receive() => if !is_open? { break },
+            is_open = link.receive() => if !is_open? { return Ok(()) },
             () = tokio::task::yield_now(), if !is_caught_up => {}
             () = news.changed(), if is_caught_up => {}
             () = sleep_until(due), if is_caught_up => {}
         }
         is_due = Instant::now() >= due;
     }
+    drop(packer);
+    link.finish().await;
     Ok(())
 }
 
