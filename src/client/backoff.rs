@@ -35,11 +35,21 @@ impl Backoff {
         *self = Self::default();
     }
 
+    /// For a new connection that has yet to prove itself: if it fails, the pauses go on growing.
+    pub fn forget_failure(&mut self) {
+        self.failed = None;
+    }
+
     /// How long until the next try is due.
     pub fn remaining(&self) -> Duration {
         self.failed
             .as_ref()
             .map_or(Duration::ZERO, |(_, due)| due.saturating_duration_since(Instant::now()))
+    }
+
+    /// Whether the retry that comes at once has failed too.
+    pub fn has_retried(&self) -> bool {
+        self.pause > FIRST_PAUSE
     }
 
     pub fn last_failure(&self) -> Option<&Error> {

@@ -61,6 +61,8 @@ impl ReaderGroup {
     #[allow(clippy::should_implement_trait, reason = "an `Iterator` cannot lend")]
     pub fn next(&mut self, wait: impl Into<Wait>) -> Result<Option<(usize, Event<'_>)>> {
         let (mut deadline, mut is_armed) = (Deadline::new(wait.into()), false);
+        // Asking servers whether there is more takes round trips, so it is the last resort.
+        let mut is_thorough = false;
         let mut found =
             self.readers.get_mut(self.current).is_some_and(Reader::advance).then_some(None);
         while found.is_none() {
@@ -68,7 +70,12 @@ impl ReaderGroup {
             for _ in 0..self.readers.len() {
                 self.current = (self.current + 1) % self.readers.len();
                 let reader = &mut self.readers[self.current];
-                match reader.refill_at_once(deadline.is_no_wait())? {
+                // It may have been left within a frame, by a caller who read or moved it.
+                if reader.advance() {
+                    found = Some(None);
+                    break;
+                }
+                match reader.refill_at_once(is_thorough)? {
                     Some(Event::Idle) => continue,
                     None if !reader.advance() => has_skipped = true,
                     event => found = Some(event),
@@ -77,7 +84,8 @@ impl ReaderGroup {
                     break;
                 }
             }
-            if found.is_some() || has_skipped && deadline.is_no_wait() {
+            if found.is_some() || deadline.is_no_wait() && (has_skipped || !is_thorough) {
+                is_thorough = !has_skipped;
                 continue;
             }
             let Some(left) = deadline.remaining() else { return Ok(None) };

@@ -21,6 +21,7 @@ mod pacing;
 mod publisher;
 mod reader;
 mod realm;
+mod redial;
 mod relay;
 mod remote_feed;
 mod remote_sink;

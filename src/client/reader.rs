@@ -131,7 +131,11 @@ impl Reader {
             let bookmark = self.feed.seek(&Selection::all(), Start::At(start), Some(limit))?;
             self.unpacker.pass_to(bookmark);
         }
-        match self.feed.refill(&mut self.unpacker, &mut Deadline::new(Wait::No))? {
+        let event = match &mut self.feed {
+            Feed::Remote(feed) => feed.take_sought(&mut self.unpacker)?,
+            mapped => mapped.refill(&mut self.unpacker, &mut Deadline::new(Wait::No))?,
+        };
+        match event {
             Some(Event::Gap(gap)) => return Ok(Err(gap)),
             None if self.unpacker.bookmark().seq < seq => {
                 return Ok(match self.unpacker.advance_to_any() {

@@ -6,10 +6,11 @@
 use std::thread;
 use std::time::Duration;
 
-use super::Channel;
 use super::backoff::Backoff;
 use super::connection::Connection;
+use super::redial::Redial;
 use super::wait::Deadline;
+use super::{Channel, Wait};
 use crate::error::{Result, error};
 use crate::message::{Bookmark, Event, Selection, Start, Unpacker};
 use crate::ring::ForkGuard;
@@ -19,6 +20,7 @@ use crate::wire::{Data, Request};
 pub(super) struct RemoteFeed {
     channel: Channel,
     pub connection: Option<Connection>,
+    redial: Option<Redial>,
     pub backoff: Backoff,
     /// The last poll that was sent, on any connection.
     polls: u64,
@@ -34,6 +36,7 @@ impl RemoteFeed {
         let mut feed = Self {
             channel: channel.clone(),
             connection: None,
+            redial: None,
             backoff: Backoff::default(),
             polls: 0,
             fork_guard: ForkGuard::new()?,
@@ -49,17 +52,10 @@ impl RemoteFeed {
         start: Start,
         limit: Option<u64>,
     ) -> Result<Bookmark> {
-        let (realm, channel) = (&self.channel.realm, self.channel.name.clone());
-        let heartbeat_ms = Some(realm.0.silence().as_millis() as u64 / 2);
-        let mut connection = realm.open(&Request::Read {
-            channel,
-            selection: selection.into(),
-            start,
-            heartbeat_ms,
-            limit,
-        })?;
+        self.leave_parent()?;
+        let mut connection = self.channel.realm.open(&self.request(selection, start, limit))?;
         let bookmark = connection.reply()?;
-        self.connection = Some(connection);
+        (self.connection, self.redial) = (Some(connection), None);
         self.backoff.succeed();
         Ok(bookmark)
     }
@@ -70,13 +66,12 @@ impl RemoteFeed {
         unpacker: &mut Unpacker,
         deadline: &mut Deadline,
     ) -> Result<Option<Event<'static>>> {
-        if self.fork_guard.forked() {
-            // The old connection is the parent's.
-            (self.connection, self.fork_guard) = (None, ForkGuard::new()?);
-        }
+        self.leave_parent()?;
         loop {
             let outcome = match self.backoff.remaining() {
-                Duration::ZERO => self.receive(unpacker, deadline),
+                Duration::ZERO => self
+                    .reconnect(unpacker, deadline)
+                    .and_then(|()| self.receive(unpacker, deadline)),
                 pause => match deadline.remaining() {
                     Some(left) => {
                         thread::sleep(pause.min(left));
@@ -95,20 +90,68 @@ impl RemoteFeed {
         }
     }
 
+    /// Takes what a seek with a limit of one brings. It never reconnects, since that would bring
+    /// the reader's own selection instead.
+    pub fn take_sought(&mut self, unpacker: &mut Unpacker) -> Result<Option<Event<'static>>> {
+        let event = self.receive(unpacker, &mut Deadline::new(Wait::No));
+        self.connection = None;
+        event
+    }
+
+    /// In a forked child: lets go of the connection, which is the parent's.
+    fn leave_parent(&mut self) -> Result<()> {
+        if self.fork_guard.forked() {
+            // Its thread was not forked, and may have held a lock.
+            std::mem::forget(self.redial.take());
+            (self.connection, self.fork_guard) = (None, ForkGuard::new()?);
+        }
+        Ok(())
+    }
+
+    fn request(&self, selection: &Selection, start: Start, limit: Option<u64>) -> Request {
+        Request::Read {
+            channel: self.channel.name.clone(),
+            selection: selection.into(),
+            start,
+            heartbeat_ms: Some(self.channel.realm.0.silence().as_millis() as u64 / 2),
+            limit,
+        }
+    }
+
+    /// Gets a connection if there is none, unless the wait runs out first.
+    fn reconnect(&mut self, unpacker: &Unpacker, deadline: &mut Deadline) -> Result<()> {
+        if self.connection.is_some() {
+            return Ok(());
+        }
+        let mut redial = match self.redial.take() {
+            Some(redial) => redial,
+            None => Redial::start(
+                self.channel.realm.clone(),
+                self.request(unpacker.selection(), Start::After(unpacker.bookmark()), None),
+            )?,
+        };
+        // As with a poll, a reader that will not wait needs the server's answer.
+        let patience =
+            if deadline.is_no_wait() { Some(Duration::MAX) } else { deadline.remaining() };
+        self.connection = redial.finish(patience.unwrap_or_default())?;
+        match self.connection {
+            Some(_) => self.backoff.forget_failure(),
+            None => self.redial = Some(redial),
+        }
+        Ok(())
+    }
+
     fn receive(
         &mut self,
         unpacker: &mut Unpacker,
         deadline: &mut Deadline,
     ) -> Result<Option<Event<'static>>> {
-        if self.connection.is_none() {
-            self.seek(unpacker.selection(), Start::After(unpacker.bookmark()), None)?;
-        }
         let Some(connection) = &mut self.connection else { return Ok(Some(Event::Idle)) };
         // Only the server knows whether a reader that will not wait has caught up.
         let mut awaited_poll = None;
         loop {
             let Bookmark { ring, seq: last, .. } = unpacker.bookmark();
-            match connection.data()? {
+            match connection.data()?.inspect(|_| self.backoff.succeed()) {
                 Some(Data::Frame { first, time, body }) if first > last => {
                     unpacker.load(first, time, body);
                     return Ok(None);

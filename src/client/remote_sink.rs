@@ -21,6 +21,11 @@ use crate::wire::{Data, Publishing, Request, Stored};
 const STALE: Duration = Duration::from_secs(2);
 /// However short the timeout, the server has this long to answer for a frame that it was sent.
 const GRACE: Duration = Duration::from_secs(3);
+/// The most frames in flight. Their confirmations must fit in the sockets' buffers, or each side
+/// would wait for the other to read.
+const WINDOW_FRAMES: usize = 1024;
+/// Room for all that a busy publisher has in flight, but not for what a long outage piles up.
+const MAX_SPARE_PACKETS: usize = 512;
 
 #[derive(Debug)]
 pub(super) struct RemoteSink {
@@ -75,7 +80,8 @@ impl RemoteSink {
         let mut deadline = Deadline::new(timeout);
         let mut grace = Deadline::new(GRACE.into());
         let outcome = loop {
-            let is_awaited = self.connection.is_some() || self.backoff.last_failure().is_none();
+            // A connection that an earlier server closed says nothing about the present one.
+            let is_awaited = self.connection.is_some() || !self.backoff.has_retried();
             let Some(left) = deadline.remaining().max(grace.remaining().filter(|_| is_awaited))
             else {
                 break Err(error!(TimedOut, "{}", self.hold_up()));
@@ -99,7 +105,8 @@ impl RemoteSink {
                 self.unsynced = None;
                 return Err(error);
             }
-            let Some(left) = deadline.remaining() else {
+            let at_once = (!self.backoff.has_retried()).then_some(Duration::ZERO);
+            let Some(left) = deadline.remaining().or(at_once) else {
                 return Err(error!(
                     SyncFailed,
                     "timed out before the sync was confirmed: {}",
@@ -109,6 +116,7 @@ impl RemoteSink {
             thread::sleep(self.backoff.remaining().min(left));
         }
         self.unsynced = None;
+        self.backoff.succeed();
         Ok(())
     }
 
@@ -161,12 +169,14 @@ impl RemoteSink {
             self.check_connection()?;
         }
         let mut connection = self.take_connection()?;
-        if self.written == 0 && !self.in_doubt {
-            connection.expect_answer();
-        }
-        for packet in self.unconfirmed.range(self.written..) {
+        let was_idle = self.written == 0;
+        for packet in self.unconfirmed.iter().take(WINDOW_FRAMES).skip(self.written) {
             (self.written, self.in_doubt) = (self.written + 1, true);
             connection.send_bytes(packet)?;
+        }
+        if was_idle {
+            // Only now, since a large frame can take longer to cross than the server may be silent.
+            connection.expect_answer();
         }
         connection.receive(if self.unconfirmed.is_empty() { Duration::ZERO } else { patience })?;
         loop {
@@ -252,6 +262,7 @@ impl RemoteSink {
             packet.clear();
             packet
         }));
+        self.spare.truncate(MAX_SPARE_PACKETS);
         self.written = self.written.saturating_sub(confirmed);
         self.in_doubt = self.written > 0;
         self.unsynced.get_or_insert(end);

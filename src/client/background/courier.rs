@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::ledger::{Ledger, Shared};
 use crate::client::remote_sink::RemoteSink;
+use crate::message::Batch;
 
 /// How long a message may lie in the spool.
 const TICK: Duration = Duration::from_micros(800);
@@ -14,7 +15,7 @@ const TICK: Duration = Duration::from_micros(800);
 const SLEEP: Duration = Duration::from_secs(1);
 
 pub fn run(shared: &Shared, remote: Option<RemoteSink>) {
-    let mut line = remote.map(|sink| Line { sink, in_flight: VecDeque::new() });
+    let mut line = remote.map(|sink| Line { sink, taken: Vec::new(), in_flight: VecDeque::new() });
     let (mut ledger, mut ticked, mut queued) = (shared.lock(), Instant::now(), 0);
     while !ledger.is_closed && ledger.failure.is_none() {
         let mut rest = TICK.saturating_sub(ticked.elapsed());
@@ -45,6 +46,8 @@ pub fn run(shared: &Shared, remote: Option<RemoteSink>) {
 /// A remote sink, and the messages and bytes of each batch that it has yet to see confirmed.
 struct Line {
     sink: RemoteSink,
+    /// The batches that it is working on outside the lock.
+    taken: Vec<Batch>,
     in_flight: VecDeque<(usize, usize)>,
 }
 
@@ -56,16 +59,16 @@ impl Line {
         mut ledger: MutexGuard<'a, Ledger>,
         patience: Duration,
     ) -> MutexGuard<'a, Ledger> {
-        let batches: Vec<_> = ledger.waiting.drain(..).collect();
+        self.taken.extend(ledger.waiting.drain(..));
         drop(ledger);
-        for batch in &batches {
+        for batch in &self.taken {
             self.sink.submit(batch.body());
             self.in_flight.push_back((batch.len(), batch.bytes()));
         }
         let pumped = self.sink.pump(patience);
 
         let mut ledger = shared.lock();
-        ledger.spare.extend(batches);
+        ledger.spare.append(&mut self.taken);
         let confirmed = self.in_flight.len() - self.sink.unconfirmed_frames();
         for (count, bytes) in self.in_flight.drain(..confirmed) {
             ledger.confirm(count, bytes, self.sink.last);

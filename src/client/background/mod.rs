@@ -142,8 +142,8 @@ impl BackgroundPublisher {
         Ok(ledger.last)
     }
 
-    /// Flushes, and then stops. Messages that it reports as unconfirmed are not sent again, but
-    /// may have been stored.
+    /// Flushes, and then stops. Messages that it reports as unconfirmed are not tried again, but
+    /// a try that has begun may store them.
     pub fn close(mut self, wait: impl Into<Wait>) -> Result<Option<Bookmark>> {
         self.finish(wait.into())
     }
