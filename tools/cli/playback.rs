@@ -2,8 +2,10 @@
 //!
 //! Its bookmark passes a message only once that is written out, and a gap only once it is reported.
 
+use std::time::Duration;
+
 use indicatif::ProgressBar;
-use ringbus::{Bookmark, Event, Gap, Reader, Wait};
+use ringbus::{Bookmark, Error, Event, Gap, Reader, Wait};
 
 use crate::outcome::{Failure, Result};
 use crate::output::{self, Format, Output, Printer};
@@ -16,7 +18,8 @@ const STRETCH_MESSAGES: u64 = 16 << 10;
 pub enum Pause {
     /// There may be more to read at once.
     Busy,
-    CaughtUp,
+    /// Nothing came within the wait, if only because the server is out of reach.
+    Idle,
     /// It has reached its end or its count, or the output is closed.
     Done,
 }
@@ -85,7 +88,13 @@ impl Playback {
         &self.output
     }
 
-    /// Prints one stretch, having waited this long for its first event, and writes all of it out.
+    /// Why the server is out of reach, if it is.
+    pub fn outage(&self) -> Option<&Error> {
+        self.reader.outage()
+    }
+
+    /// Prints one stretch, and writes all of it out. It waits this long for the first event, or,
+    /// if it has an end, only for a lost server.
     pub fn advance(&mut self, wait: Wait) -> Result<Pause> {
         let pause = self.print_stretch(wait);
         match self.write_out().and(pause) {
@@ -96,8 +105,14 @@ impl Playback {
 
     fn print_stretch(&mut self, mut wait: Wait) -> Result<Pause> {
         let stop_at = self.count.min(self.tally.messages + STRETCH_MESSAGES);
+        // Only `Wait::No` proves that nothing is left, but it holds the output for a round trip.
+        let briefly = if self.end.is_some() { Wait::No } else { Duration::ZERO.into() };
+        if self.end.is_some() && self.outage().is_none() {
+            wait = Wait::No;
+        }
         while self.tally.messages < stop_at && !self.output.is_full() {
-            let event = self.reader.next(std::mem::replace(&mut wait, Wait::No))?;
+            let waited = std::mem::replace(&mut wait, briefly);
+            let event = self.reader.next(waited)?;
             let first = match event {
                 Event::Message(message) => Some(message.seq()),
                 Event::Gap(gap) => Some(gap.first),
@@ -126,7 +141,10 @@ impl Playback {
                 }
                 Event::Idle => {
                     self.read = self.reader.bookmark();
-                    return Ok(if self.end.is_some() { Pause::Done } else { Pause::CaughtUp });
+                    let has_caught_up = waited == Wait::No && self.outage().is_none();
+                    let is_done =
+                        self.end.is_some_and(|end| has_caught_up || self.read.seq() >= end.seq());
+                    return Ok(if is_done { Pause::Done } else { Pause::Idle });
                 }
             }
         }

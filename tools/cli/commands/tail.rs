@@ -5,11 +5,11 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use ringbus::{BookmarkFile, Selection, Start, Wait};
+use ringbus::{BookmarkFile, Selection, Start};
 
 use crate::args::{Extent, Patterns, Target};
 use crate::outcome::{Failure, Outcome, Result};
-use crate::output::{Format, Output};
+use crate::output::{self, Format, Output};
 use crate::playback::{Pause, Playback};
 use crate::signals::Interrupt;
 
@@ -17,6 +17,8 @@ use crate::signals::Interrupt;
 const IDLE_WAIT: Duration = Duration::from_millis(100);
 /// A save waits for the disk, so saves are this far apart.
 const SAVE_INTERVAL: Duration = Duration::from_millis(250);
+/// How long `--no-follow` tries to reach a server that it has lost.
+const OUTAGE_LIMIT: Duration = Duration::from_secs(10);
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -25,7 +27,8 @@ Examples:
   ringbus tail --from '10m ago' --no-follow --format jsonl
   ringbus tail '^log\\.' --bookmark-file log.bookmark --format raw >> all.log
 
-It starts at now; with --no-follow or a new bookmark file, at oldest.";
+It starts at now; with --no-follow or a new bookmark file, at oldest.
+It waits for a server that it has lost; with --no-follow, for 10 seconds.";
 
 /// Print messages as they come
 #[derive(Debug, clap::Args)]
@@ -67,31 +70,62 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
 
     let mut keeper = Keeper { file, saved_at: Instant::now() };
     keeper.save(&playback)?;
-    let followed = follow(&mut playback, &mut keeper, &interrupt);
+    let outage = Outage { limit: args.no_follow.then_some(OUTAGE_LIMIT), ..Outage::default() };
+    let followed = follow(&mut playback, &mut keeper, outage, &interrupt);
     followed.and(keeper.save(&playback))?;
     Ok(Outcome::after_losses(playback.tally().gaps))
 }
 
-fn follow(playback: &mut Playback, keeper: &mut Keeper, interrupt: &Interrupt) -> Result<()> {
-    let mut wait = Wait::No;
+fn follow(
+    playback: &mut Playback,
+    keeper: &mut Keeper,
+    mut outage: Outage,
+    interrupt: &Interrupt,
+) -> Result<()> {
     while !interrupt.is_raised() {
         let before = playback.tally().messages;
-        wait = match playback.advance(wait)? {
-            Pause::Busy => Wait::No,
+        match playback.advance(IDLE_WAIT.into())? {
             // With nothing to write, no write would find out that the output is closed.
-            Pause::CaughtUp
-                if playback.tally().messages == before && playback.output().is_closed() =>
-            {
+            Pause::Idle if playback.tally().messages == before && playback.output().is_closed() => {
                 break;
             }
-            Pause::CaughtUp => IDLE_WAIT.into(),
+            Pause::Busy | Pause::Idle => {}
             Pause::Done => break,
-        };
+        }
+        outage.watch(playback.outage())?;
         if keeper.saved_at.elapsed() >= SAVE_INTERVAL {
             keeper.save(playback)?;
         }
     }
     Ok(())
+}
+
+/// Reports each loss of the server once, and fails if one outlasts the limit.
+#[derive(Default)]
+struct Outage {
+    limit: Option<Duration>,
+    since: Option<Instant>,
+    is_reported: bool,
+}
+
+impl Outage {
+    fn watch(&mut self, cause: Option<&ringbus::Error>) -> Result<()> {
+        let Some(cause) = cause else {
+            (self.since, self.is_reported) = (None, false);
+            return Ok(());
+        };
+        let lasted = self.since.get_or_insert_with(Instant::now).elapsed();
+        if let Some(limit) = self.limit.filter(|limit| lasted > *limit) {
+            return Err(Failure::failed(format_args!(
+                "gave up after {limit:?}, before the last message: {cause}"
+            )));
+        }
+        // A cut that is mended at once is not worth a word.
+        if lasted >= IDLE_WAIT && !std::mem::replace(&mut self.is_reported, true) {
+            output::report(format_args!("reconnecting: {cause}"))?;
+        }
+        Ok(())
+    }
 }
 
 /// Keeps the bookmark file, if there is one.
