@@ -1,6 +1,9 @@
 //! What all tests share: processes that end with the test, a served directory, and waiting.
 
+mod proxy;
+
 use std::fs::{self, File};
+use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
@@ -10,10 +13,13 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use ringbus::{
-    Channel, ErrorKind, Event, Gap, GapReason, Publisher, Reader, RingSummary, Selection, Seq,
-    Start, Wait,
+    Channel, ErrorKind, Event, Gap, GapReason, Publisher, Reader, Realm, RingSummary, Selection,
+    Seq, Start, Wait,
 };
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tempfile::TempDir;
+
+pub use proxy::{Flow, Proxy};
 
 /// How long anything may take before a test fails. No test measures time against it.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -48,6 +54,18 @@ impl Process {
         kill(Pid::from_raw(self.0.id() as i32), signal).unwrap();
     }
 
+    /// How many entries it has in this folder of `/proc`, such as `fd` or `task`.
+    pub fn count(&self, what: &str) -> usize {
+        fs::read_dir(format!("/proc/{}/{what}", self.0.id())).unwrap().count()
+    }
+
+    /// The memory that it has apart from mapped files.
+    pub fn memory_kib(&self) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
+        let mut words = status.split_whitespace().skip_while(|word| *word != "RssAnon:");
+        words.nth(1).unwrap().parse().unwrap()
+    }
+
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
         wait_for("a process to exit", || self.0.try_wait().unwrap())
@@ -62,15 +80,25 @@ impl Drop for Process {
 }
 
 /// A scratch directory with a realm in it, and that realm's server while one runs.
+///
+/// In a test below a module named `over_tcp`, the server listens and the site's clients use TCP.
 pub struct Site {
     pub server: Option<Process>,
+    /// Where its servers listen, if they do. The first one picks the port.
+    address: Option<SocketAddr>,
     scratch: TempDir,
 }
 
 impl Site {
     /// A site with no server yet.
     pub fn new() -> Self {
-        Self { server: None, scratch: tempfile::tempdir().unwrap() }
+        let test = thread::current();
+        let is_remote = test.name().unwrap().split("::").any(|module| module == "over_tcp");
+        Self {
+            server: None,
+            address: is_remote.then(own_loopback_address),
+            scratch: tempfile::tempdir().unwrap(),
+        }
     }
 
     /// A site whose server runs, with a main ring of this size.
@@ -83,11 +111,16 @@ impl Site {
     /// Starts the server with these arguments, and waits until it answers.
     pub fn serve(&mut self, arguments: &[&str]) {
         let log = File::options().create(true).append(true).open(self.path("server.log")).unwrap();
-        let mut server = Process::spawn(self.command(&["serve"]).args(arguments).stderr(log));
-        wait_until("the server to answer", || {
+        let listen = self.address.map(|address| format!("--listen={address}"));
+        let mut server =
+            Process::spawn(self.command(&["serve"]).args(arguments).args(listen).stderr(log));
+        let info = wait_for("the server to answer", || {
             assert_eq!(server.0.try_wait().unwrap(), None, "{}", self.log());
-            ringbus::connect(self.dir()).is_ok()
+            ringbus::connect(self.dir()).and_then(|realm| realm.server()).ok()
         });
+        if let Some(address) = &mut self.address {
+            *address = *info.listening.iter().find(|bound| bound.ip() == address.ip()).unwrap();
+        }
         self.server = Some(server);
     }
 
@@ -109,8 +142,36 @@ impl Site {
         command
     }
 
-    pub fn channel(&self) -> Channel {
+    /// Kills the server, and starts another in its place.
+    pub fn crash(&mut self) {
+        self.stop(Signal::SIGKILL);
+        self.serve(&[]);
+    }
+
+    pub fn process(&self) -> &Process {
+        self.server.as_ref().unwrap()
+    }
+
+    pub fn tcp_address(&self) -> SocketAddr {
+        self.address.expect("only a site below `over_tcp` listens")
+    }
+
+    /// Its channel, mapped, whatever its other clients use.
+    pub fn mapped_channel(&self) -> Channel {
         ringbus::connect(self.dir()).unwrap().channel("main").unwrap()
+    }
+
+    /// What its clients connect to: an address, or the realm's directory.
+    pub fn target(&self) -> PathBuf {
+        self.address.map_or(self.dir(), |address| address.to_string().into())
+    }
+
+    pub fn realm(&self) -> Realm {
+        ringbus::connect(self.target()).unwrap()
+    }
+
+    pub fn channel(&self) -> Channel {
+        self.realm().channel("main").unwrap()
     }
 
     pub fn publisher(&self) -> Publisher {
@@ -137,7 +198,7 @@ impl Site {
         let mut command = Command::new("env");
         command.args(wrapper).arg(std::env::current_exe().unwrap());
         command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]);
-        command.env(PARENT_REALM, self.dir()).current_dir(&self.scratch);
+        command.env(PARENT_REALM, self.target()).current_dir(&self.scratch);
         Process::spawn(command.stdout(std::process::Stdio::null()))
     }
 
@@ -159,6 +220,17 @@ impl Site {
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("server.log")).unwrap()
     }
+}
+
+/// The usual soft limit on open files is only 1,024.
+pub fn raise_descriptor_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+}
+
+/// An address that no other test uses, so that a port stays free while its server is down.
+fn own_loopback_address() -> SocketAddr {
+    ([127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(..)], 0).into()
 }
 
 const PARENT_REALM: &str = "RINGBUS_TEST_PARENT_REALM";
@@ -222,7 +294,11 @@ pub enum Seen {
 impl Seen {
     /// The reader's next event, or `None` if it stays idle for this long.
     pub fn next(reader: &mut Reader, wait: impl Into<Wait>) -> Option<Self> {
-        match reader.next(wait).unwrap() {
+        Self::of(reader.next(wait).unwrap())
+    }
+
+    pub fn of(event: Event<'_>) -> Option<Self> {
+        match event {
             Event::Message(message) => Some(Self::Message(
                 message.seq().get(),
                 message.type_name().to_owned(),
@@ -232,6 +308,12 @@ impl Seen {
             Event::Idle => None,
         }
     }
+}
+
+/// The reader's next `count` events, however long they take.
+#[track_caller]
+pub fn take(reader: &mut Reader, count: usize) -> Vec<Seen> {
+    Vec::from_iter((0..count).map(|_| Seen::next(reader, PATIENCE).expect("nothing came")))
 }
 
 /// All that a reader has until it has caught up.

@@ -1,6 +1,5 @@
 //! Clients that misbehave on the server's socket, and a server that does not answer on it.
 
-use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 
@@ -39,7 +38,7 @@ fn assert_serves(site: &Site) {
 
 #[test]
 fn garbage_and_oversized_requests_get_a_refusal_that_names_the_cause() {
-    use ErrorKind::{Protocol, TooLarge, Unsupported};
+    use ErrorKind::{InvalidInput, Protocol, TooLarge, Unsupported};
     let site = Site::start("64KiB");
     let bad_regex = r#"{"request":{"do":"types","channel":"main","selection":{"match":"("}}}"#;
     for (bytes, kind, cause) in [
@@ -51,7 +50,7 @@ fn garbage_and_oversized_requests_get_a_refusal_that_names_the_cause() {
         (request(""), Protocol, "malformed"),
         (request(r#"{"request":{"do":"dance"}}"#), Protocol, "dance"),
         (request(&"[".repeat(100_000)), Protocol, "malformed"),
-        (request(bad_regex), Protocol, "invalid regex"),
+        (request(bad_regex), InvalidInput, "invalid regex"),
     ] {
         assert_refused(refusal(send(&site, &bytes)), kind, &[cause]);
     }
@@ -92,18 +91,7 @@ fn lists_of_types_that_nobody_reads_are_limited_and_hold_up_nothing_else() {
 #[test]
 fn descriptors_threads_and_memory_are_flat_after_10000_connects_and_abrupt_closes() {
     let site = Site::start("64KiB");
-    let process = format!("/proc/{}", site.server.as_ref().unwrap().0.id());
-    let count = |what| fs::read_dir(format!("{process}/{what}")).unwrap().count();
-    let memory_kib = || -> usize {
-        let status = fs::read_to_string(format!("{process}/status")).unwrap();
-        status
-            .split_whitespace()
-            .skip_while(|word| *word != "RssAnon:")
-            .nth(1)
-            .unwrap()
-            .parse()
-            .unwrap()
-    };
+    let (count, memory_kib) = (|what| site.process().count(what), || site.process().memory_kib());
     let descriptors = count("fd");
     let openings = [
         vec![],

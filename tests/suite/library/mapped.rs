@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 use ringbus::{Batch, ErrorKind, Event, Selection, Start, Wait};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::harness::{Site, assert_refused, drain, numbered, send_numbered, wait_for};
+use crate::harness::{
+    Site, assert_refused, drain, numbered, raise_descriptor_limit, send_numbered, wait_for,
+};
 
 #[test]
 fn sending_and_reading_allocate_nothing() {
@@ -41,9 +42,7 @@ fn sending_and_reading_allocate_nothing() {
 
 #[test]
 fn a_channel_takes_511_publishers_and_reuses_their_places() {
-    // Each has two descriptors, and the usual soft limit is 1,024.
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    raise_descriptor_limit();
     let site = Site::start("1MiB");
     let channel = site.channel();
     let mut publishers = Vec::from_iter((0..511).map(|_| channel.publisher().unwrap()));

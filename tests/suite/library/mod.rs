@@ -1,13 +1,10 @@
 //! The client library, against a real server.
 
-// These hold for any transport, and get their channel only from `Site::channel`.
-mod bookmarks;
-mod limits;
-mod properties;
-mod publishing;
-mod reading;
-mod reports;
-mod starts;
+// One list of files, compiled twice. A site takes its transport from its test's module path.
+#[path = "any_transport.rs"]
+mod local;
+#[path = "any_transport.rs"]
+mod over_tcp;
 
 // These are about mappings and files.
 mod bookmark_file;

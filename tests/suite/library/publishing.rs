@@ -1,5 +1,6 @@
 //! Each way to send, and the one order that all sends share.
 
+use std::sync::Barrier;
 use std::thread;
 
 use ringbus::{Batch, ErrorKind, Event, Start, Time};
@@ -81,6 +82,30 @@ fn synced_sends_share_the_order_of_the_others() {
     let before = send_numbered(&mut publisher, 1..=1);
     assert_eq!(publisher.send_synced("a", b"kept").unwrap().seq().get(), 2);
     assert_eq!(site.read(Start::After(before)), [Seen::Message(2, "a".into(), b"kept".into())]);
+}
+
+#[test]
+fn publishers_that_sync_at_the_same_time_share_the_work() {
+    const PUBLISHERS: usize = 32;
+    let mut site = Site::new();
+    site.serve(&["--size", "1MiB", "--flush-interval", "1m"]);
+    let syncs = || site.channel().status().unwrap().syncs;
+    let (before, all_have_sent) = (syncs(), Barrier::new(PUBLISHERS));
+    thread::scope(|scope| {
+        for _ in 0..PUBLISHERS {
+            scope.spawn(|| {
+                let mut publisher = site.publisher();
+                publisher.send("a", b"").unwrap();
+                all_have_sent.wait();
+                publisher.sync().unwrap();
+            });
+        }
+    });
+    // It is one, and one more for each 50 ms that a slow disk takes.
+    let shared = syncs() - before;
+    assert!((1..PUBLISHERS as u64).contains(&shared), "{shared} syncs");
+    site.publisher().send_synced("a", b"").unwrap();
+    assert_eq!(syncs(), before + shared + 1);
 }
 
 #[test]

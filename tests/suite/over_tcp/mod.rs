@@ -1,0 +1,9 @@
+//! Remote clients on a network that fails. Every site here listens, and its clients use TCP.
+
+mod background;
+mod by_hand;
+mod connections;
+mod protocol;
+mod publishing;
+mod reading;
+mod tail;
