@@ -3,19 +3,20 @@
 //! A virtual machine's host moves its cores, and the cache-line hop between them can change
 //! fivefold from one second to the next. Runs are therefore compared only if they saw the same hop,
 //! before and after. Rounds go on until one hop has enough runs of every entrant.
+//!
+//! Over TCP the hop is a small part of any cost, so every run is kept and the hops are only reported.
 
 use anyhow::{Context, Result};
-use workloads::{Outcome, Setup, Workload};
+use workloads::{Link, Outcome, Setup, Workload};
 
 use crate::rows::Row;
 use crate::run::{Run, run};
-use crate::score::median;
 use crate::services::Site;
 
 pub const RUNS_WANTED: usize = 3;
 const MAX_ROUNDS: usize = 9;
 /// Two hops within this factor of each other are the same one.
-const HOP_TOLERANCE: f64 = 1.5;
+pub const HOP_TOLERANCE: f64 = 1.5;
 
 /// The rows that share a workload. A configuration that several of them name runs for them all.
 pub struct Contest<'a> {
@@ -25,12 +26,13 @@ pub struct Contest<'a> {
 
 /// The outcomes that can be compared: at least one for each configuration.
 pub struct Results {
-    pub hop_ns: f64,
+    pub hops_ns: Vec<f64>,
     pub outcomes: Vec<(Setup, Vec<Outcome>)>,
 }
 
 struct Entrant {
     setup: Setup,
+    hop_tolerance: f64,
     runs: Vec<Run>,
 }
 
@@ -69,13 +71,17 @@ impl<'a> Contest<'a> {
 
     /// Every configuration once, with ringbus and its peers alternating.
     fn entrants(&self) -> Vec<Entrant> {
+        let hop_tolerance = match self.workload.link {
+            Link::SharedMemory => HOP_TOLERANCE,
+            Link::Tcp => f64::INFINITY,
+        };
         let mut entrants: Vec<Entrant> = Vec::new();
         for row in &self.rows {
             let turns = 0..row.ringbus.len().max(row.peers.len());
             let setups = turns.flat_map(|turn| [row.ringbus.get(turn), row.peers.get(turn)]);
             for &setup in setups.flatten() {
                 if entrants.iter().all(|entrant| entrant.setup != setup) {
-                    entrants.push(Entrant { setup, runs: Vec::new() });
+                    entrants.push(Entrant { setup, hop_tolerance, runs: Vec::new() });
                 }
             }
         }
@@ -86,7 +92,7 @@ impl<'a> Contest<'a> {
 impl Entrant {
     /// The first runs, as many as are wanted, that saw this hop both before and after.
     fn runs_at(&self, hop_ns: f64) -> impl Iterator<Item = &Run> {
-        let same = move |seen_ns: f64| (hop_ns..=hop_ns * HOP_TOLERANCE).contains(&seen_ns);
+        let same = move |seen_ns: f64| (hop_ns..=hop_ns * self.hop_tolerance).contains(&seen_ns);
         let runs = self.runs.iter();
         runs.filter(move |run| run.hops_ns.into_iter().all(same)).take(RUNS_WANTED)
     }
@@ -113,7 +119,7 @@ fn comparable(entrants: &[Entrant]) -> Option<Results> {
         hops_ns.extend(kept.iter().flat_map(|run| run.hops_ns));
         outcomes.push((entrant.setup, kept.iter().map(|run| run.outcome).collect()));
     }
-    Some(Results { hop_ns: median(hops_ns), outcomes })
+    Some(Results { hops_ns, outcomes })
 }
 
 #[cfg(test)]
@@ -124,6 +130,7 @@ mod tests {
         let outcome = Outcome::Rate { messages_per_second: 1.0 };
         Entrant {
             setup: Setup::Iceoryx2,
+            hop_tolerance: HOP_TOLERANCE,
             runs: hops_ns.iter().map(|&hops_ns| Run { outcome, hops_ns }).collect(),
         }
     }
@@ -135,8 +142,15 @@ mod tests {
             entrant(&[[280.0, 280.0], [60.0, 280.0]]),
         ])
         .unwrap();
-        assert_eq!(results.hop_ns, 280.0);
+        assert_eq!(results.hops_ns, [280.0; 4]);
         assert!(results.outcomes.iter().all(|(_, kept)| kept.len() == 1));
+    }
+
+    #[test]
+    fn every_run_is_kept_where_the_hop_does_not_matter() {
+        let hops_ns = [[280.0, 280.0], [60.0, 280.0], [59.0, 60.0]];
+        let results = comparable(&[Entrant { hop_tolerance: f64::INFINITY, ..entrant(&hops_ns) }]);
+        assert_eq!(results.unwrap().outcomes[0].1.len(), 3);
     }
 
     #[test]

@@ -1,13 +1,15 @@
 //! Compares ringbus with its peers. Start it with `benches/compare/run`.
 //!
 //! - [`rows`] says what is compared; the `workloads` crate, how each figure is measured.
-//! - A [`run`] is two processes of one contestant, pinned to a core each, with whatever
-//!   [`services`] that contestant needs started afresh.
-//! - A [`contest`] alternates the contestants, and keeps the runs that found the [`machine`] in the
-//!   same state.
+//! - A [`run`] is two processes of one contestant, with whatever [`services`] that contestant needs
+//!   started afresh. On shared memory they are pinned to a core each. Over TCP a server works as
+//!   hard as they do, so nothing is pinned.
+//! - A [`contest`] alternates the contestants, and of pinned runs keeps those that found the
+//!   [`machine`] in the same state.
 //! - A row's [`score`] is each side's best configuration, by the median of its runs.
 
 mod contest;
+mod load;
 mod machine;
 mod process;
 mod report;

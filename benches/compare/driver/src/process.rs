@@ -1,6 +1,7 @@
 //! Child processes that are pinned when asked, waited for with a limit, and never left running.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::thread;
@@ -18,8 +19,13 @@ const POLL_INTERVAL: Duration = Duration::from_millis(2);
 pub fn pinned(binary: &str, core: usize) -> Result<Command> {
     let mut command = Command::new("taskset");
     command.arg("--cpu-list").arg(core.to_string());
-    command.arg(std::env::current_exe()?.with_file_name(binary));
+    command.arg(sibling(binary)?);
     Ok(command)
+}
+
+/// The path of another binary of this workspace.
+pub fn sibling(binary: &str) -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name(binary))
 }
 
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> Result<bool>) -> Result<()> {
@@ -64,6 +70,10 @@ impl Process {
         Ok(writeln!(stdin, "{line}")?)
     }
 
+    pub fn pid(&self) -> Result<Pid> {
+        Ok(Pid::from_raw(self.child.id().try_into()?))
+    }
+
     pub fn has_exited(&mut self) -> Result<bool> {
         Ok(self.child.try_wait()?.is_some())
     }
@@ -80,7 +90,7 @@ impl Process {
     fn terminate(&mut self) -> Result<()> {
         // Once the child has been reaped, its id may be another process's.
         if !self.has_exited()? {
-            kill(Pid::from_raw(self.child.id().try_into()?), Signal::SIGTERM)?;
+            kill(self.pid()?, Signal::SIGTERM)?;
         }
         wait_until("a process to stop", || self.has_exited())
     }

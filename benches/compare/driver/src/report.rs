@@ -5,10 +5,11 @@ use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 use workloads::{Outcome, Setup};
 
-use crate::contest::RUNS_WANTED;
+use crate::contest::{HOP_TOLERANCE, RUNS_WANTED};
 use crate::machine::Limits;
+use crate::rows::Target;
 use crate::run::Run;
-use crate::score::{Best, Metric, Score};
+use crate::score::{Best, Metric, Score, median};
 
 #[derive(Serialize)]
 struct JsonRow {
@@ -20,11 +21,12 @@ struct JsonRow {
 }
 
 pub fn print_json(scores: &[Score]) -> Result<()> {
+    let rounded = |best: &Best| (best.value * 100.0).round() / 100.0;
     for score in scores {
         let row = JsonRow {
             row: score.row.name,
-            ringbus: score.ringbus.value.round(),
-            peer: score.peer.as_ref().map(|peer| peer.value.round()),
+            ringbus: rounded(&score.ringbus),
+            peer: score.peer.as_ref().map(rounded),
             unit: score.row.metric.unit(),
             ratio: score.ratio(),
         };
@@ -52,7 +54,7 @@ pub fn print_table(scores: &[Score], limits: &Limits) {
     }
     println!("{table}\n");
     println!(
-        "Medians of {RUNS_WANTED} runs that saw the same hop. A ratio above 1 favours ringbus."
+        "Medians of {RUNS_WANTED} runs, which on shared memory saw the same hop. A ratio above 1 favours ringbus."
     );
     println!(
         "Latencies are one way: half a ping-pong in the spin rows, clock-stamped in the others."
@@ -65,13 +67,14 @@ pub fn print_table(scores: &[Score], limits: &Limits) {
 }
 
 fn cells(score: &Score) -> [String; 8] {
-    let figure = |best: &Best| match score.row.metric {
-        Metric::Rate => rate(best.value),
-        Metric::P50 | Metric::P999 => time(best.value),
-    };
-    let target = score.row.target.zip(score.ratio()).map(|(target, ratio)| {
-        let verdict = if ratio >= target { "met" } else { "short of" };
-        format!("{verdict} {target}")
+    let metric = score.row.metric;
+    let figure = |best: &Best| quantity(metric, best.value);
+    let target = score.row.target.map(|target| {
+        let (is_met, target) = match target {
+            Target::Ratio(least) => (score.ratio() >= Some(least), least.to_string()),
+            Target::Under(limit) => (score.ringbus.value < limit, quantity(metric, limit)),
+        };
+        format!("{} {target}", if is_met { "met" } else { "short of" })
     });
     [
         score.row.name.to_owned(),
@@ -79,10 +82,21 @@ fn cells(score: &Score) -> [String; 8] {
         score.peer.as_ref().map(figure).unwrap_or_default(),
         score.ratio().map(|ratio| format!("{ratio:.2}")).unwrap_or_default(),
         target.unwrap_or_default(),
-        time(score.hop_ns),
+        hops(&score.hops_ns),
         winner(&score.ringbus),
         score.peer.as_ref().map(winner).unwrap_or_default(),
     ]
+}
+
+/// One figure if the hops were all the same, and otherwise their range.
+fn hops(hops_ns: &[f64]) -> String {
+    let least = hops_ns.iter().copied().fold(f64::INFINITY, f64::min);
+    let most = hops_ns.iter().copied().fold(0.0, f64::max);
+    if most <= least * HOP_TOLERANCE {
+        time(median(hops_ns.to_vec()))
+    } else {
+        format!("{} to {}", time(least), time(most))
+    }
 }
 
 fn winner(best: &Best) -> String {
@@ -98,13 +112,29 @@ pub fn progress(setup: Setup, run: &Run) {
         Outcome::Latency { p50_ns, p999_ns } => {
             format!("p50 {}, p99.9 {}", time(p50_ns), time(p999_ns))
         }
+        Outcome::ServerLoad { core_percent, memory_mib } => {
+            let cpu = quantity(Metric::ServerCpu, core_percent);
+            format!("{cpu}, {}", quantity(Metric::ServerMemory, memory_mib))
+        }
     };
     let [before, after] = run.hops_ns.map(time);
     eprintln!("  {:46}{figures:32}hop {before}, then {after}", setup.to_string());
 }
 
+fn quantity(metric: Metric, value: f64) -> String {
+    match metric {
+        Metric::Rate => rate(value),
+        Metric::P50 | Metric::P999 => time(value),
+        Metric::ServerCpu => format!("{value:.2}%"),
+        Metric::ServerMemory => format!("{value:.1} MiB"),
+    }
+}
+
 fn rate(messages_per_second: f64) -> String {
-    format!("{:.2} M msg/s", messages_per_second / 1e6)
+    match messages_per_second {
+        ..1e6 => format!("{:.1} k msg/s", messages_per_second / 1e3),
+        _ => format!("{:.2} M msg/s", messages_per_second / 1e6),
+    }
 }
 
 fn time(ns: f64) -> String {

@@ -4,10 +4,10 @@
 use std::time::Duration;
 
 use workloads::Publication::{Exclusive, Shared};
-use workloads::Sending::{Batched, Single};
+use workloads::Sending::{Batched, Pipelined, Single};
 use workloads::{
-    AeronSetup, Pattern, Publication, RingbusSetup, Role, Sending, Setup, Storage, Waiting,
-    Workload,
+    AeronSetup, BrokerSetup, Link, Pattern, Publication, RingbusSetup, Role, Sending, Setup,
+    Storage, Waiting, Workload,
 };
 
 use crate::score::Metric;
@@ -19,8 +19,16 @@ pub struct Row {
     pub ringbus: &'static [Setup],
     /// Empty where ringbus is only reported.
     pub peers: &'static [Setup],
-    /// The ratio that ringbus is meant to reach.
-    pub target: Option<f64>,
+    pub target: Option<Target>,
+}
+
+/// What ringbus is meant to reach.
+#[derive(Clone, Copy)]
+pub enum Target {
+    /// At least this many times better than the peer.
+    Ratio(f64),
+    /// A figure below this, in the metric's unit.
+    Under(f64),
 }
 
 #[rustfmt::skip]
@@ -34,6 +42,17 @@ pub const ROWS: &[Row] = &[
     versus("spin-iceoryx2",      SPIN,         Metric::P50,  SINGLE,  ICEORYX2,     2.5),
     versus("wake",               WAKE,         Metric::P50,  SMALL,   ICEORYX2,     1.0),
 
+    versus("background-32", stream(32), Metric::Rate, BACKGROUND, BATCHED, 1.0),
+
+    versus("tcp-write",    TCP_WRITE,    Metric::Rate, PIPELINED,      BROKERS_PIPELINED, 6.0),
+    versus("tcp-live",     TCP_LIVE,     Metric::Rate, PIPELINED,      BROKERS_PIPELINED, 6.0),
+    versus("tcp-catch-up", TCP_CATCH_UP, Metric::Rate, PIPELINED,      BROKERS_PIPELINED, 2.0),
+    versus("tcp-single",   TCP_WRITE,    Metric::Rate, DEFAULT_SINGLE, BROKERS_SINGLE,    1.0),
+    versus("tcp-latency",  TCP_SPARSE,   Metric::P50,  DEFAULT_SINGLE, BROKERS_SINGLE,    1.0),
+
+    under("idle-readers-cpu",    IDLE, Metric::ServerCpu,    SMALL,  1.0),
+    under("idle-readers-memory", IDLE, Metric::ServerMemory, SMALL, 30.0),
+
     alone("types-1000",        stream(32),               Metric::Rate, MANY_TYPES),
     alone("default-stream-32", many_flushes(stream(32)), Metric::Rate, DEFAULT_BATCHED),
     alone("default-p50",       many_flushes(STEADY),     Metric::P50,  DEFAULT_SINGLE),
@@ -45,11 +64,23 @@ const SPIN: Workload = brief(Pattern::PingPong, 32, Waiting::Spin);
 const WAKE: Workload = paced(Duration::from_micros(200));
 const STEADY: Workload = paced(Duration::from_micros(50));
 
+const TCP_WRITE: Workload = tcp(Pattern::Write);
+const TCP_LIVE: Workload = tcp(Pattern::Stream);
+const TCP_CATCH_UP: Workload = tcp(Pattern::CatchUp { messages: 200_000 });
+const TCP_SPARSE: Workload = tcp(Pattern::Paced { interval: Duration::from_millis(10) });
+/// Measured over one period of the server's heartbeats.
+const IDLE: Workload =
+    Workload { measured: Duration::from_secs(5), ..tcp(Pattern::Idle { readers: 1000 }) };
+
+const BACKGROUND: &[Setup] = &ring_sizes(Pipelined, 1);
 const BATCHED: &[Setup] = &ring_sizes(Batched, 1);
 const SINGLE: &[Setup] = &ring_sizes(Single, 1);
 const MANY_TYPES: &[Setup] = &ring_sizes(Batched, 1000);
 const SMALL: &[Setup] = &[ringbus(4, Storage::Memory, Single, 1)];
 const DEFAULT_BATCHED: &[Setup] = &[ringbus(256, Storage::Disk, Batched, 1)];
+/// The default ring, and the same in memory, where the brokers may be too.
+const PIPELINED: &[Setup] =
+    &[ringbus(256, Storage::Disk, Pipelined, 1), ringbus(256, Storage::Memory, Pipelined, 1)];
 const DEFAULT_SINGLE: &[Setup] = &[ringbus(256, Storage::Disk, Single, 1)];
 
 const AERON: &[Setup] = &[
@@ -62,6 +93,8 @@ const AERON: &[Setup] = &[
 ];
 const AERON_SHARED: &[Setup] = AERON.split_at(3).0;
 const ICEORYX2: &[Setup] = &[Setup::Iceoryx2];
+const BROKERS_PIPELINED: &[Setup] = &brokers(Pipelined);
+const BROKERS_SINGLE: &[Setup] = &brokers(Single);
 
 const fn versus(
     name: &'static str,
@@ -71,7 +104,17 @@ const fn versus(
     peers: &'static [Setup],
     target: f64,
 ) -> Row {
-    Row { peers, target: Some(target), ..alone(name, workload, metric, ringbus) }
+    Row { peers, target: Some(Target::Ratio(target)), ..alone(name, workload, metric, ringbus) }
+}
+
+const fn under(
+    name: &'static str,
+    workload: Workload,
+    metric: Metric,
+    ringbus: &'static [Setup],
+    limit: f64,
+) -> Row {
+    Row { target: Some(Target::Under(limit)), ..alone(name, workload, metric, ringbus) }
 }
 
 const fn alone(
@@ -86,6 +129,7 @@ const fn alone(
 const fn brief(pattern: Pattern, payload_bytes: usize, waiting: Waiting) -> Workload {
     Workload {
         pattern,
+        link: Link::SharedMemory,
         payload_bytes,
         waiting,
         warm_up: Duration::from_millis(200),
@@ -99,6 +143,14 @@ const fn stream(payload_bytes: usize) -> Workload {
 
 const fn paced(interval: Duration) -> Workload {
     brief(Pattern::Paced { interval }, 512, Waiting::Sleep)
+}
+
+const fn tcp(pattern: Pattern) -> Workload {
+    Workload {
+        link: Link::Tcp,
+        measured: Duration::from_millis(400),
+        ..brief(pattern, 512, Waiting::Sleep)
+    }
 }
 
 /// The server flushes once a second.
@@ -117,6 +169,17 @@ const fn ring_sizes(sending: Sending, type_count: usize) -> [Setup; 4] {
 
 const fn ringbus(ring_mib: usize, storage: Storage, sending: Sending, type_count: usize) -> Setup {
     Setup::Ringbus(RingbusSetup { ring_mib, storage, sending, type_count })
+}
+
+const fn brokers(sending: Sending) -> [Setup; 4] {
+    let in_memory = BrokerSetup { storage: Storage::Memory, sending };
+    let on_disk = BrokerSetup { storage: Storage::Disk, sending };
+    [
+        Setup::Redis(in_memory),
+        Setup::Redis(on_disk),
+        Setup::JetStream(in_memory),
+        Setup::JetStream(on_disk),
+    ]
 }
 
 const fn aeron(publication: Publication, term_mib: usize, driver_beside: Role) -> Setup {

@@ -1,12 +1,14 @@
-//! One run: a publisher and a reader of one contestant, as two processes on two cores, with the
+//! One run: a publisher and a reader of one contestant, as two processes, with the
 //! cache-line hop measured just before and just after.
 
-use anyhow::{Result, ensure};
-use workloads::{GO, Job, Outcome, READY, Role, Setup, Workload};
+use std::process::Command;
 
-use crate::machine;
-use crate::process::{PATIENCE, Process, pinned};
+use anyhow::{Result, ensure};
+use workloads::{GO, Job, Link, Outcome, Pattern, READY, Role, Setup, Workload};
+
+use crate::process::{PATIENCE, Process, pinned, sibling};
 use crate::services::{Services, Site};
+use crate::{load, machine};
 
 pub struct Run {
     pub outcome: Outcome,
@@ -22,27 +24,37 @@ pub fn run(site: &Site, workload: Workload, setup: Setup) -> Result<Run> {
 }
 
 fn measure(site: &Site, workload: Workload, setup: Setup) -> Result<Outcome> {
-    let services = Services::start(site, setup)?;
-    let start = |role, core| {
+    let services = Services::start(site, setup, workload.link)?;
+    let start = |&role: &Role| {
+        let mut command = match (workload.link, role) {
+            (Link::SharedMemory, Role::Publisher) => pinned(services.client, site.cores.publisher)?,
+            (Link::SharedMemory, Role::Reader) => pinned(services.client, site.cores.reader)?,
+            (Link::Tcp, _) => Command::new(sibling(services.client)?),
+        };
         let addresses = services.addresses.clone();
         let job = serde_json::to_string(&Job { role, workload, setup, addresses })?;
-        let process = Process::spawn(pinned(services.client, core)?.arg(job))?;
+        let process = Process::spawn(command.arg(job))?;
         let answer = process.read_line(PATIENCE)?;
         ensure!(answer == READY, "expected {READY:?}, not {answer:?}");
         Ok(process)
     };
-    let mut reader = start(Role::Reader, site.cores.reader)?;
-    let mut publisher = start(Role::Publisher, site.cores.publisher)?;
-
-    reader.write_line(GO)?;
-    publisher.write_line(GO)?;
-    let measurer = match workload.pattern.measured_by() {
-        Role::Publisher => &publisher,
-        Role::Reader => &reader,
+    let roles: &[Role] = match workload.pattern {
+        Pattern::Write => &[Role::Publisher],
+        Pattern::Idle { .. } => &[Role::Reader],
+        _ => &[Role::Reader, Role::Publisher],
     };
-    let answer = measurer.read_line(workload.warm_up + workload.measured + PATIENCE)?;
+    let mut clients = roles.iter().map(start).collect::<Result<Vec<_>>>()?;
+    clients.iter_mut().try_for_each(|client| client.write_line(GO))?;
 
-    reader.finish()?;
-    publisher.finish()?;
-    Ok(serde_json::from_str(&answer)?)
+    let report_of = |client: &Process| -> Result<Outcome> {
+        let answer = client.read_line(workload.warm_up + workload.measured + PATIENCE)?;
+        Ok(serde_json::from_str(&answer)?)
+    };
+    let outcome = match workload.pattern {
+        Pattern::Idle { .. } => load::watch(services.servers[0].pid()?, &workload)?,
+        Pattern::PingPong => report_of(&clients[1])?,
+        _ => report_of(&clients[0])?,
+    };
+    clients.into_iter().try_for_each(Process::finish)?;
+    Ok(outcome)
 }

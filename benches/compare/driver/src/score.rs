@@ -12,6 +12,8 @@ pub enum Metric {
     Rate,
     P50,
     P999,
+    ServerCpu,
+    ServerMemory,
 }
 
 impl Metric {
@@ -19,6 +21,8 @@ impl Metric {
         match self {
             Self::Rate => "msg/s",
             Self::P50 | Self::P999 => "ns",
+            Self::ServerCpu => "% of a core",
+            Self::ServerMemory => "MiB",
         }
     }
 
@@ -27,6 +31,8 @@ impl Metric {
             (Self::Rate, Outcome::Rate { messages_per_second }) => Ok(messages_per_second),
             (Self::P50, Outcome::Latency { p50_ns, .. }) => Ok(p50_ns),
             (Self::P999, Outcome::Latency { p999_ns, .. }) => Ok(p999_ns),
+            (Self::ServerCpu, Outcome::ServerLoad { core_percent, .. }) => Ok(core_percent),
+            (Self::ServerMemory, Outcome::ServerLoad { memory_mib, .. }) => Ok(memory_mib),
             _ => bail!("{outcome:?} has no {self:?}"),
         }
     }
@@ -35,14 +41,14 @@ impl Metric {
     fn advantage(self, ours: f64, theirs: f64) -> f64 {
         match self {
             Self::Rate => ours / theirs,
-            Self::P50 | Self::P999 => theirs / ours,
+            Self::P50 | Self::P999 | Self::ServerCpu | Self::ServerMemory => theirs / ours,
         }
     }
 }
 
 pub struct Score<'a> {
     pub row: &'a Row,
-    pub hop_ns: f64,
+    pub hops_ns: Vec<f64>,
     pub ringbus: Best,
     pub peer: Option<Best>,
 }
@@ -58,7 +64,7 @@ impl<'a> Score<'a> {
     pub fn new(row: &'a Row, results: &Results) -> Result<Self> {
         Ok(Self {
             row,
-            hop_ns: results.hop_ns,
+            hops_ns: results.hops_ns.clone(),
             ringbus: best(row.ringbus, row.metric, results)?.context("a row without ringbus")?,
             peer: best(row.peers, row.metric, results)?,
         })

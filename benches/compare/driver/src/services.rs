@@ -1,12 +1,13 @@
 //! What each contestant needs around its two processes: servers and directories, new for every run.
 
 use std::fs::{self, File};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
-use workloads::{AeronSetup, RingbusSetup, Role, Setup, Storage};
+use workloads::{AeronSetup, Link, RingbusSetup, Role, Setup, Storage};
 
 use crate::machine::Cores;
 use crate::process::{Process, pinned, wait_until};
@@ -22,21 +23,33 @@ pub struct Site {
     pub disk_dir: PathBuf,
 }
 
+impl Site {
+    fn new_dir(&self, storage: Storage) -> Result<TempDir> {
+        Ok(TempDir::new_in(match storage {
+            Storage::Memory => &self.memory_dir,
+            Storage::Disk => &self.disk_dir,
+        })?)
+    }
+}
+
 /// Dropping this stops the servers, and then removes their directories.
 pub struct Services {
     /// The contestant's binary.
     pub client: &'static str,
     pub addresses: [String; 2],
-    _servers: Vec<Process>,
+    /// The forward lane's comes first.
+    pub servers: Vec<Process>,
     _dirs: Vec<TempDir>,
 }
 
 impl Services {
-    pub fn start(site: &Site, setup: Setup) -> Result<Self> {
+    pub fn start(site: &Site, setup: Setup, link: Link) -> Result<Self> {
         match setup {
             Setup::Aeron(setup) => aeron(site, setup),
             Setup::Iceoryx2 => iceoryx2(site),
-            Setup::Ringbus(setup) => ringbus(site, setup),
+            Setup::JetStream(setup) => jetstream(site, setup.storage),
+            Setup::Redis(setup) => redis(site, setup.storage),
+            Setup::Ringbus(setup) => ringbus(site, setup, link),
         }
     }
 }
@@ -48,7 +61,7 @@ fn aeron(site: &Site, setup: AeronSetup) -> Result<Services> {
         Role::Publisher => (site.cores.publisher, "backoff", "10-20-1us-10us"),
         Role::Reader => (site.cores.reader, "sleep-ns", "1us"),
     };
-    let dir = TempDir::new_in(&site.memory_dir)?;
+    let dir = site.new_dir(Storage::Memory)?;
     let aeron_dir = dir.path().join("aeron");
     let driver = Process::spawn(
         pinned("aeron-driver", core)?
@@ -64,58 +77,115 @@ fn aeron(site: &Site, setup: AeronSetup) -> Result<Services> {
     Ok(Services {
         client: "contestant-aeron",
         addresses: [address(&aeron_dir)?, address(&aeron_dir)?],
-        _servers: vec![driver],
+        servers: vec![driver],
         _dirs: vec![dir],
     })
 }
 
 fn iceoryx2(site: &Site) -> Result<Services> {
-    let dir = TempDir::new_in(&site.memory_dir)?;
+    let dir = site.new_dir(Storage::Memory)?;
     Ok(Services {
         client: "contestant-iceoryx2",
         addresses: [address(dir.path())?, address(dir.path())?],
-        _servers: Vec::new(),
+        servers: Vec::new(),
         _dirs: vec![dir],
     })
 }
 
-fn ringbus(site: &Site, setup: RingbusSetup) -> Result<Services> {
-    let forward_dir = TempDir::new_in(match setup.storage {
-        Storage::Memory => &site.memory_dir,
-        Storage::Disk => &site.disk_dir,
-    })?;
-    let back_dir = TempDir::new_in(&site.memory_dir)?;
-    let [forward, back] = [&forward_dir, &back_dir].map(|dir| dir.path().join("realm"));
+fn jetstream(site: &Site, storage: Storage) -> Result<Services> {
+    let (dir, socket) = (site.new_dir(storage)?, free_socket()?);
+    let mut server = Command::new("nats-server");
+    server.args(["--addr", &socket.ip().to_string(), "--port", &socket.port().to_string()]);
+    server.args(["--jetstream", "--store_dir"]).arg(dir.path());
+    broker("contestant-jetstream", &mut server, socket, dir)
+}
+
+fn redis(site: &Site, storage: Storage) -> Result<Services> {
+    let (dir, socket) = (site.new_dir(storage)?, free_socket()?);
+    let mut server = Command::new("redis-server");
+    server.args(["--bind", &socket.ip().to_string(), "--port", &socket.port().to_string()]);
+    // Snapshots and rewrites would only slow it down.
+    server.args(["--save", "", "--auto-aof-rewrite-percentage", "0"]);
+    server.args(["--appendonly", if storage == Storage::Disk { "yes" } else { "no" }]);
+    server.args(["--logfile", "/dev/stderr", "--dir"]).arg(dir.path());
+    broker("contestant-redis", &mut server, socket, dir)
+}
+
+fn broker(
+    client: &'static str,
+    server: &mut Command,
+    socket: SocketAddr,
+    dir: TempDir,
+) -> Result<Services> {
+    let server = serve(server, &dir, || Ok(TcpStream::connect(socket).is_ok()))?;
+    Ok(Services {
+        client,
+        addresses: [socket.to_string(), socket.to_string()],
+        servers: vec![server],
+        _dirs: vec![dir],
+    })
+}
+
+fn ringbus(site: &Site, setup: RingbusSetup, link: Link) -> Result<Services> {
+    let (forward_dir, back_dir) = (site.new_dir(setup.storage)?, site.new_dir(Storage::Memory)?);
+    let (forward_server, forward) = serve_ringbus(site, &forward_dir, setup.ring_mib, link)?;
+    let (back_server, back) = serve_ringbus(site, &back_dir, BACK_RING_MIB, link)?;
     Ok(Services {
         client: "contestant-ringbus",
-        addresses: [address(&forward)?, address(&back)?],
-        _servers: vec![
-            serve_ringbus(site, &forward, setup.ring_mib)?,
-            serve_ringbus(site, &back, BACK_RING_MIB)?,
-        ],
+        addresses: [forward, back],
+        servers: vec![forward_server, back_server],
         _dirs: vec![forward_dir, back_dir],
     })
 }
 
-fn serve_ringbus(site: &Site, realm: &Path, ring_mib: usize) -> Result<Process> {
+/// Returns the server and its address.
+fn serve_ringbus(
+    site: &Site,
+    dir: &TempDir,
+    ring_mib: usize,
+    link: Link,
+) -> Result<(Process, String)> {
+    let realm = dir.path().join("realm");
     let ringbus = |subcommand| {
         let mut command = Command::new(&site.ringbus);
-        command.args([subcommand, "--dir"]).arg(realm);
+        command.args([subcommand, "--dir"]).arg(&realm);
         command
     };
-    let log = realm.with_extension("log");
-    let mut server = Process::spawn(
-        ringbus("serve").args(["--size", &format!("{ring_mib}MiB")]).stderr(File::create(&log)?),
-    )?;
-    wait_until("the ringbus server", || {
-        if server.has_exited()? {
-            bail!("the ringbus server ended: {}", fs::read_to_string(&log)?);
+    let mut server = ringbus("serve");
+    server.args(["--size", &format!("{ring_mib}MiB")]);
+    let address = match link {
+        Link::SharedMemory => address(&realm)?,
+        Link::Tcp => {
+            let socket = free_socket()?.to_string();
+            server.args(["--listen", &socket]);
+            socket
         }
-        let mut stat = ringbus("stat");
-        stat.stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(stat.status()?.success())
+    };
+    let answers =
+        || Ok(ringbus("stat").stdout(Stdio::null()).stderr(Stdio::null()).status()?.success());
+    Ok((serve(&mut server, dir, answers)?, address))
+}
+
+/// Starts a server that logs to standard error, and waits until it answers.
+fn serve(
+    command: &mut Command,
+    dir: &TempDir,
+    answers: impl Fn() -> Result<bool>,
+) -> Result<Process> {
+    let log = dir.path().join("server.log");
+    let mut server = Process::spawn(command.stderr(File::create(&log)?))?;
+    let name = command.get_program().display().to_string();
+    wait_until(&name, || {
+        if server.has_exited()? {
+            bail!("{name} ended: {}", fs::read_to_string(&log)?);
+        }
+        answers()
     })?;
     Ok(server)
+}
+
+fn free_socket() -> Result<SocketAddr> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
 }
 
 fn address(dir: &Path) -> Result<String> {

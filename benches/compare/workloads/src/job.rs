@@ -38,11 +38,20 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workload {
     pub pattern: Pattern,
+    pub link: Link,
     pub payload_bytes: usize,
     pub waiting: Waiting,
     /// How long to work before measuring, so that pages are mapped and caches are warm.
     pub warm_up: Duration,
     pub measured: Duration,
+}
+
+/// What lies between the publisher and the reader.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Link {
+    SharedMemory,
+    /// A server, which both reach over loopback.
+    Tcp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,16 +62,12 @@ pub enum Pattern {
     PingPong,
     /// One message every `interval`, stamped with the clock.
     Paced { interval: Duration },
-}
-
-impl Pattern {
-    /// The process that reports the [`Outcome`].
-    pub fn measured_by(self) -> Role {
-        match self {
-            Self::Stream | Self::Paced { .. } => Role::Reader,
-            Self::PingPong => Role::Publisher,
-        }
-    }
+    /// Send as fast as the server confirms them, with no reader.
+    Write,
+    /// Store this many messages, and only then read them. The count stands in for the durations.
+    CatchUp { messages: u64 },
+    /// This many readers wait, and nothing is sent.
+    Idle { readers: usize },
 }
 
 /// The result of one run. Latencies are one way.
@@ -70,6 +75,7 @@ impl Pattern {
 pub enum Outcome {
     Rate { messages_per_second: f64 },
     Latency { p50_ns: f64, p999_ns: f64 },
+    ServerLoad { core_percent: f64, memory_mib: f64 },
 }
 
 impl Outcome {

@@ -1,7 +1,7 @@
 //! The work that every contestant does, written once.
 //!
 //! A contestant is a binary that implements [`Transport`] and calls [`play`]. The driver starts it
-//! twice, once for each [`Role`], with a [`Job`] as the only argument.
+//! once for each [`Role`] in the workload, with a [`Job`] as the only argument.
 
 mod job;
 mod paced;
@@ -11,9 +11,10 @@ mod play;
 mod setup;
 mod stream;
 mod transport;
+mod write;
 
-pub use job::{Job, Outcome, Pattern, Role, Workload};
+pub use job::{Job, Link, Outcome, Pattern, Role, Workload};
 pub use payload::touch;
-pub use play::{GO, READY, play};
-pub use setup::{AeronSetup, Publication, RingbusSetup, Sending, Setup, Storage};
+pub use play::{GO, READY, on_cue, play};
+pub use setup::{AeronSetup, BrokerSetup, Publication, RingbusSetup, Sending, Setup, Storage};
 pub use transport::{Lane, Receiver, Sender, Transport, Waiting};

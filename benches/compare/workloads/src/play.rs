@@ -6,48 +6,66 @@
 
 use std::io::{self, stdin};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use nix::sys::{prctl, signal::Signal};
 
-use crate::{Job, Lane, Outcome, Pattern, Role, Transport, paced, ping_pong, stream};
+use crate::{Job, Lane, Outcome, Pattern, Role, Transport, paced, ping_pong, stream, write};
 
 pub const READY: &str = "ready";
 pub const GO: &str = "go";
 
 pub fn play(job: &Job, transport: &impl Transport) -> Result<()> {
-    // An orphan would spin for ever.
-    prctl::set_pdeathsig(Signal::SIGKILL)?;
-
     let workload = &job.workload;
-    match job.role {
-        Role::Publisher => {
-            let sender = &mut transport.sender(Lane::Forward)?;
-            match workload.pattern {
-                Pattern::Stream => on_cue(|| stream::publish(workload, sender).map(|()| None)),
-                Pattern::Paced { interval } => {
-                    on_cue(|| paced::publish(workload, interval, sender).map(|()| None))
-                }
-                Pattern::PingPong => {
-                    let receiver = &mut transport.receiver(Lane::Back)?;
-                    on_cue(|| ping_pong::ping(workload, sender, receiver).map(Some))
-                }
-            }
+    let sender = || transport.sender(Lane::Forward);
+    let receiver = || transport.receiver(Lane::Forward);
+    match (workload.pattern, job.role) {
+        (Pattern::Stream, Role::Publisher) => {
+            let sender = &mut sender()?;
+            on_cue(|| stream::publish(workload, sender).map(|()| None))
         }
-        Role::Reader => {
-            let receiver = &mut transport.receiver(Lane::Forward)?;
-            match workload.pattern {
-                Pattern::Stream => on_cue(|| stream::read(workload, receiver).map(Some)),
-                Pattern::Paced { .. } => on_cue(|| paced::read(receiver).map(Some)),
-                Pattern::PingPong => {
-                    let sender = &mut transport.sender(Lane::Back)?;
-                    on_cue(|| ping_pong::echo(sender, receiver).map(|()| None))
-                }
-            }
+        (Pattern::Stream, Role::Reader) => {
+            let receiver = &mut receiver()?;
+            on_cue(|| stream::read(workload, receiver).map(Some))
+        }
+        (Pattern::Paced { interval }, Role::Publisher) => {
+            let sender = &mut sender()?;
+            on_cue(|| paced::publish(workload, interval, sender).map(|()| None))
+        }
+        (Pattern::Paced { .. }, Role::Reader) => {
+            let receiver = &mut receiver()?;
+            on_cue(|| paced::read(receiver).map(Some))
+        }
+        (Pattern::PingPong, Role::Publisher) => {
+            let (sender, echoes) = (&mut sender()?, &mut transport.receiver(Lane::Back)?);
+            on_cue(|| ping_pong::ping(workload, sender, echoes).map(Some))
+        }
+        (Pattern::PingPong, Role::Reader) => {
+            let (receiver, echoes) = (&mut receiver()?, &mut transport.sender(Lane::Back)?);
+            on_cue(|| ping_pong::echo(echoes, receiver).map(|()| None))
+        }
+        (Pattern::Write, Role::Publisher) => {
+            let sender = &mut sender()?;
+            on_cue(|| write::publish(workload, sender).map(Some))
+        }
+        (Pattern::CatchUp { messages }, Role::Publisher) => {
+            stream::store(workload, messages, &mut sender()?)?;
+            on_cue(|| Ok(None))
+        }
+        // Opened late, or a server could push messages to it before the cue.
+        (Pattern::CatchUp { .. }, Role::Reader) => {
+            on_cue(|| stream::read(workload, &mut receiver()?).map(Some))
+        }
+        (pattern @ (Pattern::Write | Pattern::Idle { .. }), role) => {
+            bail!("{} has no {role:?} for {pattern:?}", job.setup)
         }
     }
 }
 
-fn on_cue(work: impl FnOnce() -> Result<Option<Outcome>>) -> Result<()> {
+/// Says that this process is ready, and does `work` when the driver says so.
+pub fn on_cue(work: impl FnOnce() -> Result<Option<Outcome>>) -> Result<()> {
+    // An orphan would spin for ever.
+    prctl::set_pdeathsig(Signal::SIGKILL)?;
+
     println!("{READY}");
     let mut cue = String::new();
     stdin().read_line(&mut cue)?;

@@ -11,6 +11,8 @@ use crate::Role;
 pub enum Setup {
     Aeron(AeronSetup),
     Iceoryx2,
+    JetStream(BrokerSetup),
+    Redis(BrokerSetup),
     Ringbus(RingbusSetup),
 }
 
@@ -28,6 +30,13 @@ pub enum Publication {
     Shared,
     /// For one publisher only. Sends with `try_claim`.
     Exclusive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BrokerSetup {
+    /// On disk, Redis keeps an append-only file that it syncs once a second.
+    pub storage: Storage,
+    pub sending: Sending,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +59,8 @@ pub enum Sending {
     /// Every send is visible on return.
     Single,
     Batched,
+    /// Sends return at once, and their confirmations are collected later.
+    Pipelined,
 }
 
 impl fmt::Display for Setup {
@@ -67,14 +78,17 @@ impl fmt::Display for Setup {
                 Ok(())
             }
             Self::Iceoryx2 => write!(f, "iceoryx2"),
+            Self::JetStream(broker) => {
+                write!(f, "JetStream{}", manner(broker.storage, broker.sending))
+            }
+            Self::Redis(broker) => write!(f, "Redis{}", manner(broker.storage, broker.sending)),
             Self::Ringbus(ringbus) => {
-                write!(f, "ringbus {} MiB", ringbus.ring_mib)?;
-                if ringbus.storage == Storage::Disk {
-                    write!(f, " on disk")?;
-                }
-                if ringbus.sending == Sending::Batched {
-                    write!(f, " batched")?;
-                }
+                write!(
+                    f,
+                    "ringbus {} MiB{}",
+                    ringbus.ring_mib,
+                    manner(ringbus.storage, ringbus.sending)
+                )?;
                 if ringbus.type_count > 1 {
                     write!(f, ", {} types", ringbus.type_count)?;
                 }
@@ -82,4 +96,17 @@ impl fmt::Display for Setup {
             }
         }
     }
+}
+
+fn manner(storage: Storage, sending: Sending) -> String {
+    let storage = match storage {
+        Storage::Memory => "",
+        Storage::Disk => " on disk",
+    };
+    let sending = match sending {
+        Sending::Single => "",
+        Sending::Batched => " batched",
+        Sending::Pipelined => " pipelined",
+    };
+    format!("{storage}{sending}")
 }

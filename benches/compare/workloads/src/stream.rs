@@ -16,17 +16,33 @@ use crate::{Outcome, Receiver, Sender, Workload};
 const SENDS_PER_CLOCK_READ: u64 = 1024;
 
 pub fn publish(workload: &Workload, sender: &mut impl Sender) -> Result<()> {
+    send_run(workload, sender, [workload.warm_up, workload.measured], send_for)
+}
+
+/// Sends a run of a fixed length, for a reader that comes later. A tenth more is its warm-up.
+pub fn store(workload: &Workload, messages: u64, sender: &mut impl Sender) -> Result<()> {
+    send_run(workload, sender, [messages / 10, messages], |count, payload, sender| {
+        (0..count).try_for_each(|_| sender.send(payload)).map(|()| count)
+    })
+}
+
+fn send_run<S: Sender, Extent>(
+    workload: &Workload,
+    sender: &mut S,
+    [warm_up, measured]: [Extent; 2],
+    send_bodies: impl Fn(Extent, &[u8], &mut S) -> Result<u64>,
+) -> Result<()> {
     let payload = |tag| Payload::new(workload.payload_bytes, tag);
     let body = payload(tag::BODY);
 
-    send_for(workload.warm_up, body.bytes(), sender)?;
+    send_bodies(warm_up, body.bytes(), sender)?;
     sender.send(payload(tag::START).bytes())?;
-    let sent = send_for(workload.measured, body.bytes(), sender)?;
+    let sent = send_bodies(measured, body.bytes(), sender)?;
     sender.send(payload(tag::END).with_value(sent))?;
     sender.flush()
 }
 
-fn send_for(duration: Duration, payload: &[u8], sender: &mut impl Sender) -> Result<u64> {
+pub fn send_for(duration: Duration, payload: &[u8], sender: &mut impl Sender) -> Result<u64> {
     let deadline = Instant::now() + duration;
     let mut sent = 0;
     while Instant::now() < deadline {

@@ -34,7 +34,7 @@ pub trait Sender {
     /// Copies `payload` into the lane, waiting for room if there is none.
     fn send(&mut self, payload: &[u8]) -> Result<()>;
 
-    /// Makes every earlier send visible. Only a sender that batches has anything to do.
+    /// Makes every earlier send visible and confirmed. Only a sender that batches has anything to do.
     fn flush(&mut self) -> Result<()> {
         Ok(())
     }

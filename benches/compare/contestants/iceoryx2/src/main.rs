@@ -45,7 +45,7 @@ impl Client<'_> {
     ) -> Result<publish_subscribe::PortFactory<ipc::Service, [u8], ()>> {
         let buffer_messages = match self.job.workload.pattern {
             Pattern::PingPong => PING_PONG_BUFFER_MESSAGES,
-            Pattern::Stream | Pattern::Paced { .. } => STREAM_BUFFER_MESSAGES,
+            _ => STREAM_BUFFER_MESSAGES,
         };
         Ok(self
             .node

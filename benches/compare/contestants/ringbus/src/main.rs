@@ -1,6 +1,8 @@
 //! ringbus as a contestant, with checksums, timestamps and a regex selection on. An address is a
-//! realm's directory, and a lane is that realm's main channel.
+//! realm's directory or its server's port, and a lane is that realm's main channel.
 
+mod background;
+mod idle;
 mod window;
 
 use std::hint::spin_loop;
@@ -9,9 +11,10 @@ use std::ops::ControlFlow;
 use anyhow::{Result, anyhow, bail};
 use ringbus::{Batch, Channel, Event, Publisher, Reader, Selection, Start, Wait};
 use workloads::{
-    Job, Lane, Pattern, Receiver, RingbusSetup, Sender, Sending, Setup, Transport, Waiting,
+    Job, Lane, Link, Pattern, Receiver, RingbusSetup, Sender, Sending, Setup, Transport, Waiting,
 };
 
+use crate::background::Background;
 use crate::window::Windowed;
 
 /// A batch is sent once it is this large.
@@ -21,28 +24,32 @@ const BATCH_BYTES: usize = 64 * 1024;
 const BATCHED_OVERHEAD_BYTES: usize = 32;
 const SINGLE_OVERHEAD_BYTES: usize = 128;
 
+/// Twice a background publisher's backlog. With more, a reader could lag by much of a short run.
+const TCP_WINDOW_BYTES: usize = 32 << 20;
+
 fn main() -> Result<()> {
     let job = Job::from_args()?;
     let Setup::Ringbus(setup) = job.setup else {
         bail!("not a job for ringbus: {}", job.setup);
     };
     let client = Client { job: &job, setup };
-    if job.workload.pattern == Pattern::Stream {
-        let window_messages = messages_in_half_a_ring(setup, job.workload.payload_bytes);
-        workloads::play(&job, &Windowed::new(client, window_messages))
-    } else {
-        workloads::play(&job, &client)
+    match (job.workload.pattern, setup.sending) {
+        (Pattern::Idle { readers }, _) => idle::play(&client.channel(Lane::Forward)?, readers),
+        (_, Sending::Pipelined) => play(Background(client), client),
+        _ => play(client, client),
     }
 }
 
-fn messages_in_half_a_ring(setup: RingbusSetup, payload_bytes: usize) -> usize {
-    let overhead_bytes = match setup.sending {
-        Sending::Single => SINGLE_OVERHEAD_BYTES,
-        Sending::Batched => BATCHED_OVERHEAD_BYTES,
-    };
-    (setup.ring_mib << 20) / 2 / (payload_bytes + overhead_bytes)
+fn play(forward: impl Transport, client: Client) -> Result<()> {
+    match client.job.workload.pattern {
+        Pattern::Stream => {
+            workloads::play(client.job, &Windowed::new(forward, client, client.window_messages()))
+        }
+        _ => workloads::play(client.job, &forward),
+    }
 }
 
+#[derive(Clone, Copy)]
 struct Client<'a> {
     job: &'a Job,
     setup: RingbusSetup,
@@ -51,6 +58,19 @@ struct Client<'a> {
 impl Client<'_> {
     fn channel(&self, lane: Lane) -> Result<Channel> {
         Ok(ringbus::connect(self.job.address(lane))?.channel("main")?)
+    }
+
+    fn window_messages(&self) -> usize {
+        let half_ring_bytes = (self.setup.ring_mib << 20) / 2;
+        let window_bytes = match self.job.workload.link {
+            Link::SharedMemory => half_ring_bytes,
+            Link::Tcp => half_ring_bytes.min(TCP_WINDOW_BYTES),
+        };
+        let overhead_bytes = match self.setup.sending {
+            Sending::Single => SINGLE_OVERHEAD_BYTES,
+            Sending::Batched | Sending::Pipelined => BATCHED_OVERHEAD_BYTES,
+        };
+        window_bytes / (self.job.workload.payload_bytes + overhead_bytes)
     }
 }
 
@@ -72,7 +92,7 @@ impl Transport for Client<'_> {
     fn receiver(&self, lane: Lane) -> Result<Inlet> {
         let selection = Selection::matching(r"^bench\.")?;
         Ok(Inlet {
-            reader: self.channel(lane)?.reader(selection, Start::Now)?,
+            reader: self.channel(lane)?.reader(selection, Start::Oldest)?,
             waiting: self.job.workload.waiting,
         })
     }
@@ -102,7 +122,7 @@ impl Sender for Outlet {
             Sending::Single => {
                 self.publisher.send(message_type, payload)?;
             }
-            Sending::Batched => {
+            Sending::Batched | Sending::Pipelined => {
                 self.batch.push(message_type, payload)?;
                 if self.batch.bytes() >= BATCH_BYTES {
                     self.flush()?;
@@ -122,7 +142,7 @@ impl Sender for Outlet {
     }
 }
 
-struct Inlet {
+pub struct Inlet {
     reader: Reader,
     waiting: Waiting,
 }

@@ -13,49 +13,50 @@ const GRANTS_PER_WINDOW: usize = 4;
 
 /// A transport whose forward lane never has more than a window of messages unread.
 ///
-/// The inner receiver must stop exactly where it is told to, since several grants may be in flight.
-pub struct Windowed<T> {
-    inner: T,
+/// The back receiver must stop exactly where it is told to, since several grants may be in flight.
+pub struct Windowed<T, B> {
+    forward: T,
+    back: B,
     grant_messages: usize,
 }
 
-impl<T> Windowed<T> {
-    pub fn new(inner: T, window_messages: usize) -> Self {
-        Self { inner, grant_messages: window_messages / GRANTS_PER_WINDOW }
+impl<T, B> Windowed<T, B> {
+    pub fn new(forward: T, back: B, window_messages: usize) -> Self {
+        Self { forward, back, grant_messages: window_messages / GRANTS_PER_WINDOW }
     }
 }
 
-impl<T: Transport> Transport for Windowed<T> {
-    type Sender = Spender<T>;
-    type Receiver = Granter<T>;
+impl<T: Transport, B: Transport> Transport for Windowed<T, B> {
+    type Sender = Spender<T, B>;
+    type Receiver = Granter<T, B>;
 
-    fn sender(&self, lane: Lane) -> Result<Spender<T>> {
+    fn sender(&self, lane: Lane) -> Result<Spender<T, B>> {
         Ok(Spender {
-            messages: self.inner.sender(lane)?,
-            grants: self.inner.receiver(Lane::Back)?,
+            messages: self.forward.sender(lane)?,
+            grants: self.back.receiver(Lane::Back)?,
             grant_messages: self.grant_messages,
             credit: self.grant_messages * GRANTS_PER_WINDOW,
         })
     }
 
-    fn receiver(&self, lane: Lane) -> Result<Granter<T>> {
+    fn receiver(&self, lane: Lane) -> Result<Granter<T, B>> {
         Ok(Granter {
-            messages: self.inner.receiver(lane)?,
-            grants: self.inner.sender(Lane::Back)?,
+            messages: self.forward.receiver(lane)?,
+            grants: self.back.sender(Lane::Back)?,
             grant_messages: self.grant_messages,
             until_grant: self.grant_messages,
         })
     }
 }
 
-pub struct Spender<T: Transport> {
+pub struct Spender<T: Transport, B: Transport> {
     messages: T::Sender,
-    grants: T::Receiver,
+    grants: B::Receiver,
     grant_messages: usize,
     credit: usize,
 }
 
-impl<T: Transport> Spender<T> {
+impl<T: Transport, B: Transport> Spender<T, B> {
     #[cold]
     fn await_grant(&mut self) -> Result<()> {
         self.messages.flush()?;
@@ -65,7 +66,7 @@ impl<T: Transport> Spender<T> {
     }
 }
 
-impl<T: Transport> Sender for Spender<T> {
+impl<T: Transport, B: Transport> Sender for Spender<T, B> {
     #[inline(always)]
     fn send(&mut self, payload: &[u8]) -> Result<()> {
         if self.credit == 0 {
@@ -80,14 +81,14 @@ impl<T: Transport> Sender for Spender<T> {
     }
 }
 
-pub struct Granter<T: Transport> {
+pub struct Granter<T: Transport, B: Transport> {
     messages: T::Receiver,
-    grants: T::Sender,
+    grants: B::Sender,
     grant_messages: usize,
     until_grant: usize,
 }
 
-impl<T: Transport> Receiver for Granter<T> {
+impl<T: Transport, B: Transport> Receiver for Granter<T, B> {
     fn receive(&mut self, mut visit: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<()> {
         let mut granted = Ok(());
         self.messages.receive(|payload| {
