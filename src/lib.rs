@@ -48,7 +48,7 @@ pub use message::{
     Batch, Bookmark, Event, Gap, GapReason, MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES,
     Message, Metadata, Properties, RingId, Selection, Seq, Start, Time, Value, check_type,
 };
-pub use ring::{ClientInfo, Excess, FrameInfo, RingSummary, Role, check_size};
+pub use ring::{ClientInfo, Excess, FrameInfo, RingSummary, Role};
 pub use wire::{
     ChannelOptions, ChannelStatus, MAIN_CHANNEL, MAX_CHANNEL_NAME_BYTES, MAX_CHANNELS, Resized,
     ServerInfo, Token, TypeSummary, check_channel_name,

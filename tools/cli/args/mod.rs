@@ -5,7 +5,6 @@
 mod reading;
 mod start;
 mod target;
-pub mod units;
 
 use clap::Parser;
 use clap::error::ErrorKind;

@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 use ringbus::{ChannelOptions, Excess, Realm, RingSummary};
 
-use crate::args::{Target, units};
+use crate::args::Target;
 use crate::outcome::{Outcome, Result};
 use crate::output::Column::{Left, Right};
 use crate::output::{Listing, report};
@@ -31,7 +31,7 @@ enum Action {
         #[arg(value_parser = channel_name)]
         name: String,
         /// The size of its ring [default: 256MiB]
-        #[arg(long, value_parser = units::ring_size)]
+        #[arg(long, value_parser = ringbus::server::ring_size)]
         size: Option<u64>,
     },
     /// Change a channel's size, keeping its messages, bookmarks and clients
@@ -40,7 +40,7 @@ enum Action {
         #[arg(value_parser = channel_name)]
         name: String,
         /// The new size of its ring
-        #[arg(long, value_parser = units::ring_size)]
+        #[arg(long, value_parser = ringbus::server::ring_size)]
         size: u64,
         /// Drop the oldest messages if not all fit
         #[arg(long)]

@@ -11,7 +11,7 @@ use ringbus::{ErrorKind, MAIN_CHANNEL};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::level_filters::LevelFilter;
 
-use crate::args::{Target, units};
+use crate::args::Target;
 use crate::outcome::{Failure, Outcome, Result};
 use crate::{detach, output, signals};
 
@@ -36,11 +36,11 @@ pub struct Args {
     check: bool,
 
     /// The size of the main ring if it has to be created, from 64KiB to 1TiB [default: 256MiB]
-    #[arg(long, value_parser = units::ring_size)]
+    #[arg(long, value_parser = ringbus::server::ring_size)]
     size: Option<u64>,
 
     /// How often new messages are written to disk, from 1ms to 1m [default: 1s]
-    #[arg(long, value_name = "DURATION", value_parser = units::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = ringbus::server::duration)]
     flush_interval: Option<Duration>,
 
     /// Take TCP connections on this address, such as localhost:7400. It may be repeated
