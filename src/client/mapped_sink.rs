@@ -58,7 +58,10 @@ impl MappedSink {
     fn try_store(&mut self, body: Body<'_>) -> Result<std::result::Result<Bookmark, Blocked>> {
         self.attachment.fork_guard.check()?;
         let now = self.clock.now();
-        if now.nanos().abs_diff(self.checked.nanos()) > CHECK_INTERVAL_NANOS {
+        // What is too large for this ring may fit one that has taken its place.
+        if now.nanos().abs_diff(self.checked.nanos()) > CHECK_INTERVAL_NANOS
+            || body.bytes.len() > self.max_batch_bytes()
+        {
             self.follow_ring()?;
             self.checked = now;
         }

@@ -110,6 +110,8 @@ impl Publisher {
 
     /// The largest batch or message that this channel takes, as [`Batch::bytes`] counts it:
     /// 4 MiB, or just under an eighth of a ring that is smaller than 32 MiB.
+    ///
+    /// After a resize it may be out of date, but each send is held to the ring's present limit.
     pub fn max_batch_bytes(&self) -> usize {
         self.sink.max_batch_bytes()
     }

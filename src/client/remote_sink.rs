@@ -12,9 +12,9 @@ use super::connection::Connection;
 use super::wait::Deadline;
 use super::{Channel, Wait};
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::message::{Body, Bookmark};
+use crate::message::{Batch, Body, Bookmark};
 use crate::ring::{ForkGuard, random};
-use crate::wire::{Data, Publishing, Request, Stored};
+use crate::wire::{Data, PACKET_HEAD_BYTES, Publishing, Request, Stored, Tag};
 
 /// After this long without a word from the server, a publisher asks where the ring ends before it
 /// sends. That keeps the stretch short in which a frame may have to be looked for.
@@ -142,6 +142,22 @@ impl RemoteSink {
                 Ok(())
             }
         }
+    }
+
+    /// The unconfirmed frames, as batches again.
+    pub fn unconfirmed_batches(&self) -> Vec<Batch> {
+        let bodies = self.unconfirmed.iter().map(|packet| {
+            match Data::parse(Tag::Append, &packet[PACKET_HEAD_BYTES..]) {
+                Ok(Data::Append { body, .. }) => body,
+                _ => unreachable!("`submit` made this packet"),
+            }
+        });
+        let copy = |body: Body<'_>| {
+            let mut batch = Batch::new();
+            batch.adopt(body.shape.count(), body.bytes.len()).copy_from_slice(body.bytes);
+            batch
+        };
+        bodies.map(copy).collect()
     }
 
     /// Why frames are unconfirmed.

@@ -5,6 +5,9 @@ use super::record::Record;
 use super::{Body, MAX_BATCH_BYTES, Message, Metadata, Shape};
 use crate::error::{Result, error};
 
+/// Half of what the smallest ring takes at once.
+const PIECE_BYTES: usize = 4 << 10;
+
 /// Messages to be stored together: all of them, under consecutive numbers, or none.
 ///
 /// Reuse a batch with [`Batch::clear`], and filling it allocates nothing.
@@ -94,6 +97,22 @@ impl Batch {
     #[inline]
     pub fn clear(&mut self) {
         self.encoder.restart(0, 0);
+    }
+
+    /// Its messages, in batches that a ring of any size takes, or else alone. This is for a sender
+    /// whose channel has shrunk, and who does not need them stored together.
+    pub fn split(&self) -> Vec<Self> {
+        let mut pieces: Vec<Self> = Vec::new();
+        for (type_name, Record { metadata, payload, .. }) in Record::all(self.body().bytes) {
+            let has_room = |piece: &mut Self| {
+                let plan = piece.encoder.plan(type_name, metadata, payload.len());
+                plan.is_ok_and(|plan| plan.end <= PIECE_BYTES)
+            };
+            let mut piece = pieces.pop_if(has_room).unwrap_or_default();
+            piece.push_any(type_name, payload, metadata).expect("it was checked when first added");
+            pieces.push(piece);
+        }
+        pieces
     }
 
     #[inline(always)]

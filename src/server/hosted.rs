@@ -149,6 +149,7 @@ impl Hosted {
     pub fn retire(&self) {
         let intact = self.ring();
         let _tenure = lock(&self.tenure).take();
+        lock(&self.intake).release();
         if let Ok(ring) = intact {
             self.announce(&ring, Status::Deleted);
         }
@@ -180,6 +181,7 @@ impl Hosted {
         *lock(&self.tenure) = Some(new.clone());
         self.announce(&new.ring, Status::Open);
         let pause = closed.elapsed();
+        lock(&self.intake).release();
         tracing::info!(channel = self.name, size = %ByteSize(size), dropped, ?pause, "resized");
         installed.map(|()| Resized { size, dropped, pause_micros: pause.as_micros() as u64 })
     }

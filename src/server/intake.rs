@@ -108,6 +108,11 @@ fn store_patiently(channel: &Hosted, ticket: &Ticket, parcel: &Parcel) -> Result
 }
 
 impl Intake {
+    /// Lets go of a ring that is no longer the channel's, so that its file can be freed.
+    pub fn release(&mut self) {
+        self.slot = None;
+    }
+
     fn try_store(
         &mut self,
         channel: &Hosted,
@@ -145,7 +150,7 @@ impl Intake {
                 channel.news.announce(ring);
                 channel.roster.ring_bell();
             }
-            Err(Blocked::Closed(_)) => self.slot = None,
+            Err(Blocked::Closed(_)) => self.release(),
             Err(_) => {}
         }
         Ok(outcome)

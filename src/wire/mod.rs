@@ -12,7 +12,9 @@ mod request;
 
 pub use channels::{ChannelOptions, MAX_CHANNEL_NAME_BYTES, MAX_CHANNELS, check_channel_name};
 pub(crate) use data::Data;
-pub(crate) use packet::{PREFACE, Packets, Tag, parse_json, put_json};
+pub(crate) use packet::{
+    HEAD_BYTES as PACKET_HEAD_BYTES, PREFACE, Packets, Tag, parse_json, put_json,
+};
 pub use reports::{ChannelStatus, Resized, ServerInfo, TypeSummary};
 pub use request::Token;
 pub(crate) use request::{Opening, Page, Publishing, Request, Stored};

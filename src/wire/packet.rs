@@ -14,7 +14,7 @@ use crate::error::{Result, error};
 /// A client's first bytes: the protocol's name, then its version.
 pub const PREFACE: [u8; 8] = *b"ringbus\x01";
 
-const HEAD_BYTES: usize = 5;
+pub const HEAD_BYTES: usize = 5;
 /// A buffer starts this small, and grows only as bytes really arrive.
 const FIRST_BUFFER_BYTES: usize = 512;
 /// Beyond this it grows only for a packet that is larger.

@@ -75,7 +75,13 @@ impl Line {
         }
         ledger.max_batch_bytes = self.sink.max_batch_bytes;
         self.sink.hold_up().clone_into(&mut ledger.hold_up);
-        ledger.failure = pumped.err().map(|error| self.sink.give_up(error));
+        if let Err(error) = pumped {
+            self.in_flight.clear();
+            for batch in self.sink.unconfirmed_batches().into_iter().rev() {
+                ledger.waiting.push_front(batch);
+            }
+            ledger.split_or_fail(self.sink.give_up(error));
+        }
         ledger
     }
 }

@@ -15,7 +15,7 @@ use crate::client::remote_sink::RemoteSink;
 use crate::client::sink::Sink;
 use crate::client::wait::Deadline;
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::message::{Batch, Bookmark, check_batch_size};
+use crate::message::{Batch, Bookmark};
 
 #[derive(Debug)]
 pub struct Shared {
@@ -146,10 +146,6 @@ impl Ledger {
         self.queued == self.confirmed
     }
 
-    pub fn check_size(&self, bytes: usize) -> Result<()> {
-        check_batch_size(1, bytes, self.max_batch_bytes)
-    }
-
     /// Makes a batch of the spool's new records.
     pub fn cut(&mut self, spool: &Spool) {
         let finished = spool.finished();
@@ -199,9 +195,22 @@ impl Ledger {
                     self.hold_up = error.to_string();
                     return;
                 }
-                Err(error) => self.failure = Some(error),
+                Err(error) => self.split_or_fail(error),
             }
         }
+    }
+
+    /// Deals with the refusal of the first batch that waits. The batches are ours and not the
+    /// sender's, so if they were made for a ring that has shrunk since, they are made smaller.
+    #[cold]
+    pub fn split_or_fail(&mut self, error: Error) {
+        let can_split = |batch: &Batch| batch.split().len() > 1;
+        if error.kind() != ErrorKind::TooLarge || !self.waiting.front().is_some_and(can_split) {
+            self.failure = Some(error);
+            return;
+        }
+        self.waiting = self.waiting.drain(..).flat_map(|batch| batch.split()).collect();
+        self.bytes = self.waiting.iter().map(Batch::bytes).sum();
     }
 
     pub fn confirm(&mut self, count: usize, bytes: usize, end: Option<Bookmark>) {

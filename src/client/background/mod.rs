@@ -17,7 +17,7 @@ use super::sink::Sink;
 use super::wait::Deadline;
 use super::{Channel, Wait};
 use crate::error::{Context, Result, error};
-use crate::message::{Bookmark, Encoder, Metadata};
+use crate::message::{Bookmark, Encoder, Metadata, check_batch_size};
 use crate::ring::ForkGuard;
 use ledger::Shared;
 
@@ -75,6 +75,7 @@ pub struct BackgroundPublisher {
     quota: u32,
     room: usize,
     backlog: Backlog,
+    channel: Channel,
     shared: Arc<Shared>,
     fork_guard: ForkGuard,
     /// None once it is closed.
@@ -99,6 +100,7 @@ impl BackgroundPublisher {
             quota: 0,
             room: 0,
             backlog,
+            channel: channel.clone(),
             shared,
             fork_guard,
             courier,
@@ -177,7 +179,15 @@ impl BackgroundPublisher {
             (self.base, self.quota) = (ledger.queued, 0);
             self.encoder.restart(0, 0);
             plan = self.encoder.plan(type_name, metadata, payload.len())?;
-            ledger.check_size(plan.end)?;
+            let known_limit = ledger.max_batch_bytes;
+            if plan.end > known_limit {
+                // The ring may have grown.
+                drop(ledger);
+                let ring = self.channel.status().ok().and_then(|status| status.ring);
+                let limit = ring.map_or(known_limit, |ring| ring.max_batch_bytes as usize);
+                check_batch_size(1, plan.end, limit)?;
+                ledger = shared.lock();
+            }
 
             let Backlog { messages, bytes, timeout } = self.backlog;
             let mut ledger = shared.wait_until(ledger, &mut Deadline::new(timeout), |ledger| {

@@ -1,6 +1,7 @@
 //! Creating, listing, resizing and deleting channels while their server runs.
 
 mod crashes;
+mod limits;
 mod names;
 mod resize;
 

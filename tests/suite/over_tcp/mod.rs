@@ -4,6 +4,7 @@ mod background;
 mod by_hand;
 mod connections;
 mod protocol;
+mod pub_command;
 mod publishing;
 mod reading;
 mod tail;

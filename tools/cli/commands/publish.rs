@@ -1,14 +1,14 @@
 //! `ringbus pub`: stores one message, or one for each line.
 //!
 //! Lines are stored in order, so a failure has a line before which all are stored, and from which
-//! on none is. The error names that line.
+//! on none is. The error names that line, and any lines from there on that a lost server may have stored.
 
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use ringbus::{Batch, MAX_PAYLOAD_BYTES, Metadata, Publisher};
+use ringbus::{Batch, ErrorKind, MAX_PAYLOAD_BYTES, Metadata, Publisher};
 
 use crate::args::Target;
 use crate::input::jsonl::{self, Entry};
@@ -145,9 +145,11 @@ struct Sender {
     wants_sync: bool,
     batch: Batch,
     batch_limit_bytes: usize,
-    /// The number of the line in hand, and of the batch's first line.
+    /// The number of the line in hand, and of each line in the batch.
     line: u64,
-    first_in_batch: u64,
+    batch_lines: Vec<u64>,
+    /// The last line of a batch whose fate is not known.
+    in_doubt_until: Option<u64>,
 }
 
 impl Sender {
@@ -158,7 +160,8 @@ impl Sender {
             wants_sync,
             batch: Batch::new(),
             line: 1,
-            first_in_batch: 1,
+            batch_lines: Vec::new(),
+            in_doubt_until: None,
         }
     }
 
@@ -203,23 +206,38 @@ impl Sender {
         if self.batch.bytes() + bytes > self.batch_limit_bytes {
             self.flush()?;
         }
-        if self.batch.is_empty() {
-            self.first_in_batch = self.line;
-        }
-        Ok(match metadata.bytes() {
+        match metadata.bytes() {
             0 => self.batch.push(type_name, payload),
             _ => self.batch.push_with(type_name, payload, metadata),
-        }?)
+        }?;
+        self.batch_lines.push(self.line);
+        Ok(())
     }
 
-    /// Stores the batch. If that fails, its first line becomes the line in hand.
+    /// Stores the batch. If that fails, the first line not known to be stored becomes the line in hand.
     fn flush(&mut self) -> Result<()> {
-        if !self.batch.is_empty() {
-            let sent = self.publisher.send_batch(&self.batch);
-            self.batch.clear();
-            sent.inspect_err(|_| self.line = self.first_in_batch)?;
+        if self.batch.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let mut stored = 0;
+        let mut send = |batch: &Batch| {
+            let sent = self.publisher.send_batch(batch).map(|_| stored += batch.len());
+            let is_in_doubt = sent.as_ref().is_err_and(|it| it.kind() == ErrorKind::OutcomeUnknown);
+            self.in_doubt_until = is_in_doubt.then(|| self.batch_lines[stored + batch.len() - 1]);
+            sent
+        };
+        let sent = match send(&self.batch) {
+            // The ring has shrunk.
+            Err(error) if error.kind() == ErrorKind::TooLarge && self.batch.len() > 1 => {
+                self.batch.split().iter().try_for_each(send)
+            }
+            sent => sent,
+        };
+        self.line = self.batch_lines.get(stored).copied().unwrap_or(self.line);
+        self.batch_limit_bytes = self.publisher.max_batch_bytes().min(BATCH_BYTES);
+        self.batch.clear();
+        self.batch_lines.clear();
+        Ok(sent?)
     }
 
     fn sync(&mut self) -> Result<()> {
@@ -230,10 +248,14 @@ impl Sender {
     }
 
     fn stopped_by(&self, cause: impl Display) -> Failure {
-        let stored = match self.line - 1 {
-            0 => "nothing was stored".to_owned(),
-            1 => "only line 1 was stored".to_owned(),
-            last => format!("only lines 1 to {last} were stored"),
+        let stored = match (self.line - 1, self.in_doubt_until) {
+            (_, Some(last)) => format!(
+                "lines {} to {last} may be stored; all before them are, and none after",
+                self.line
+            ),
+            (0, None) => "nothing was stored".to_owned(),
+            (1, None) => "only line 1 was stored".to_owned(),
+            (last, None) => format!("only lines 1 to {last} were stored"),
         };
         Failure::failed(format_args!("line {}: {cause}; {stored}", self.line))
     }
