@@ -25,7 +25,7 @@ use crate::ring::{FrameInfo, Ring, RingSummary};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct RingFile(pub(crate) Arc<Ring>);
+pub struct RingFile(Arc<Ring>);
 
 impl RingFile {
     /// Opens the file. A copy that was taken from a running ring is read through once.

@@ -27,6 +27,7 @@ pub(crate) use batch::check_batch_size;
 pub use bookmark::Bookmark;
 pub use event::{Event, Gap, GapReason, Message};
 pub use ids::{RingId, Seq};
+pub(crate) use metadata::MAX_METADATA_BYTES;
 pub use metadata::Metadata;
 pub use properties::{Properties, Value};
 pub use record::{MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, check_type};

@@ -14,6 +14,8 @@ use crate::error::{Result, error};
 const MAX_PATTERN_BYTES: usize = 64 << 10;
 /// The most memory that a compiled pattern may take. Each `.` in such a list needs about 1 KiB.
 const MAX_COMPILED_BYTES: usize = 32 << 20;
+/// Patterns and a filter of this length together take microseconds for a usual message.
+const MAX_CHEAP_BYTES: usize = 512;
 
 /// Selects the messages whose type matches one regular expression and not another, and whose
 /// properties pass a filter.
@@ -70,6 +72,13 @@ impl Selection {
     #[inline(never)]
     pub fn selects_properties(&self, properties: Properties<'_>) -> bool {
         self.filter.as_ref().is_none_or(|filter| filter.selects(properties))
+    }
+
+    /// Whether it is long enough that one message might take it a noticeable time.
+    pub(crate) fn is_costly(&self) -> bool {
+        let patterns = self.matching.iter().chain(&self.rejecting).map(Regex::as_str);
+        let sources = patterns.chain(self.filter.as_deref().map(Filter::source));
+        sources.map(str::len).sum::<usize>() > MAX_CHEAP_BYTES
     }
 
     pub(super) fn has_filter(&self) -> bool {

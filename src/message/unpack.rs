@@ -131,7 +131,13 @@ impl Unpacker {
     /// Moves to the frame's next selected message, if it has one.
     #[inline(always)]
     pub fn advance(&mut self) -> bool {
-        while self.advance_to_any() {
+        self.advance_while(|| true)
+    }
+
+    /// As [`Self::advance`], but it asks before each message, selected or not, whether to go on.
+    #[inline(always)]
+    pub fn advance_while(&mut self, mut may_go_on: impl FnMut() -> bool) -> bool {
+        while may_go_on() && self.advance_to_any() {
             if self.verdicts.selects(self.place.verdict, || self.message().metadata) {
                 return true;
             }

@@ -4,14 +4,15 @@
 //! lower half of the names, and the next pass takes up from there.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::client::{Reader, RingFile, Wait};
+use super::hosted::Hosted;
+use super::tap::Tap;
+use super::turn::Turn;
 use crate::error::Result;
 use crate::message::{Event, Message, Selection, Seq, Start, Time};
-use crate::ring::Ring;
 use crate::wire::{Page, TypeSummary};
 
 /// What one pass may keep, counting each type as its name and `ENTRY_BYTES`.
@@ -25,7 +26,7 @@ const SLICE: Duration = Duration::from_millis(200);
 
 #[derive(Debug)]
 pub(super) struct Census {
-    ring: RingFile,
+    channel: Arc<Hosted>,
     selection: Selection,
     pass: Option<Pass>,
     /// The types that are counted and not yet sent, last first.
@@ -36,7 +37,7 @@ pub(super) struct Census {
 
 #[derive(Debug)]
 struct Pass {
-    reader: Reader,
+    tap: Tap,
     end: Seq,
     tallies: Tallies,
 }
@@ -59,14 +60,8 @@ struct Tally {
 }
 
 impl Census {
-    pub fn new(ring: Arc<Ring>, selection: Selection) -> Self {
-        Self {
-            ring: RingFile(ring),
-            selection,
-            pass: None,
-            counted: Vec::new(),
-            resume: Some("".into()),
-        }
+    pub fn new(channel: Arc<Hosted>, selection: Selection) -> Self {
+        Self { channel, selection, pass: None, counted: Vec::new(), resume: Some("".into()) }
     }
 
     pub fn next_page(&mut self) -> Result<Page<TypeSummary>> {
@@ -83,9 +78,9 @@ impl Census {
 
     fn count_for_a_while(&mut self) -> Result<()> {
         if let Some(from) = self.resume.take() {
-            let end = self.ring.0.next_seq()?;
-            let reader = self.ring.reader(self.selection.clone(), Start::Oldest)?;
-            self.pass = Some(Pass { reader, end, tallies: Tallies { from, ..Tallies::default() } });
+            let end = self.channel.ring()?.next_seq()?;
+            let tap = Tap::open(self.channel.clone(), self.selection.clone(), Start::Oldest)?;
+            self.pass = Some(Pass { tap, end, tallies: Tallies { from, ..Tallies::default() } });
         }
         let Some(mut pass) = self.pass.take() else { return Ok(()) };
         if pass.read_slice()? {
@@ -102,17 +97,17 @@ impl Census {
 impl Pass {
     /// Says whether the pass is complete.
     fn read_slice(&mut self) -> Result<bool> {
-        let started = Instant::now();
-        while started.elapsed() < SLICE {
-            for _ in 0..1024 {
-                match self.reader.next(Wait::No)? {
-                    Event::Message(message) if message.seq() < self.end => {
-                        self.tallies.add(message)
-                    }
-                    // What is gone is not held, and so not counted.
-                    Event::Gap(gap) if gap.last < self.end => {}
-                    _ => return Ok(true),
-                }
+        let mut turn = Turn::new(SLICE, self.tap.unpacker.selection());
+        while !turn.is_over() {
+            let is_selected = self.tap.unpacker.advance_while(|| turn.admits_one());
+            if self.tap.unpacker.bookmark().seq >= self.end {
+                return Ok(true);
+            }
+            if is_selected {
+                self.tallies.add(self.tap.unpacker.message());
+            // A gap is passed over: what is gone is not held, and so not counted.
+            } else if !turn.is_over() && matches!(self.tap.refill()?, Some(Event::Idle)) {
+                return Ok(true);
             }
         }
         Ok(false)

@@ -39,6 +39,7 @@ mod reload;
 mod session;
 mod tap;
 mod tenure;
+mod turn;
 mod upkeep;
 mod users;
 mod values;
@@ -58,7 +59,7 @@ use listen::Listener;
 use realm::Realm;
 
 /// Threads for work that may wait on the disk. They are started as needed.
-const MAX_BLOCKING_THREADS: usize = 16;
+const MAX_BLOCKING_THREADS: usize = 64;
 
 /// A running server, with threads of its own. Dropping it stops it.
 #[derive(Debug)]

@@ -16,7 +16,8 @@ use super::session::Session;
 use super::{blocking, intake};
 use crate::error::{Result, error};
 use crate::message::{
-    Body, Bookmark, MAX_PAYLOAD_BYTES, Record, RingId, Selection, Seq, Shape, Start, check_type,
+    Body, Bookmark, MAX_METADATA_BYTES, MAX_PAYLOAD_BYTES, Record, RingId, Selection, Seq, Shape,
+    Start, check_type,
 };
 use crate::ring::Role;
 use crate::wire::{Data, Publishing};
@@ -91,7 +92,7 @@ async fn store(
 
 /// Checks that a body is as many well-formed records as it says, all of types that are allowed.
 fn check(body: Body<'_>, allowed: Option<&RegexSet>) -> Result<()> {
-    let (mut count, mut longest) = (0, 0);
+    let mut count = 0;
     for (type_name, record) in Record::all(body.bytes) {
         if record.type_name.is_some() {
             check_type(type_name)?;
@@ -102,13 +103,9 @@ fn check(body: Body<'_>, allowed: Option<&RegexSet>) -> Result<()> {
                 ));
             }
         }
-        (count, longest) = (count + 1, longest.max(record.payload.len()));
-    }
-    if longest > MAX_PAYLOAD_BYTES {
-        return Err(error!(
-            TooLarge,
-            "message too large: its payload is {longest} bytes, and the limit is {MAX_PAYLOAD_BYTES}"
-        ));
+        check_length("payload", record.payload, MAX_PAYLOAD_BYTES)?;
+        check_length("metadata", record.metadata, MAX_METADATA_BYTES)?;
+        count += 1;
     }
     if count != body.shape.count() {
         return Err(error!(
@@ -118,6 +115,16 @@ fn check(body: Body<'_>, allowed: Option<&RegexSet>) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+fn check_length(part: &str, bytes: &[u8], limit: usize) -> Result<()> {
+    match bytes.len() {
+        length if length > limit => Err(error!(
+            TooLarge,
+            "message too large: its {part} is {length} bytes, and the limit is {limit}"
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn end_of(channel: &Hosted) -> Result<Bookmark> {

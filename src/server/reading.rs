@@ -14,6 +14,7 @@ use super::link::Link;
 use super::news::Listener;
 use super::session::Session;
 use super::tap::Tap;
+use super::turn::Turn;
 use crate::error::{Result, error};
 use crate::message::{Batch, Bookmark, Event, Selection, Seq, Start, Time};
 use crate::ring::Role;
@@ -21,6 +22,8 @@ use crate::wire::Data;
 
 /// How much of the ring is read before the socket, and other connections, get their turn.
 const TURN_BYTES: u64 = 256 << 10;
+/// A turn also ends after this long, and the next is then taken where it holds up no worker.
+const TURN: Duration = Duration::from_millis(2);
 /// How soon a reader hears that its bookmark has passed messages that it did not select.
 const PROGRESS: Duration = Duration::from_secs(1);
 const DEFAULT_HEARTBEAT_MS: u64 = 5000;
@@ -52,6 +55,7 @@ pub(super) async fn serve(
     let told = tap.unpacker.bookmark();
     let guest = channel.guests.admit(session.describe(Role::Reader, &description, told.seq));
     let mut packer = Box::new(Packer {
+        is_slow: false,
         tap,
         guest,
         told,
@@ -72,9 +76,12 @@ pub(super) async fn serve(
             }
         }
         let is_caught_up;
-        if packer.tap.is_at_hand(2 * TURN_BYTES) {
+        let is_costly = packer.is_slow || packer.tap.unpacker.selection().is_costly();
+        if !is_costly && packer.tap.is_at_hand(2 * TURN_BYTES) {
             is_caught_up = packer.pack(&mut link.out)?;
         } else {
+            let turns = &session.realm.costly_turns;
+            let _permit = if is_costly { turns.acquire().await.ok() } else { None };
             let mut out = std::mem::take(&mut link.out);
             (is_caught_up, packer, link.out) =
                 blocking(move || Ok((packer.pack(&mut out)?, packer, out))).await?;
@@ -123,14 +130,17 @@ struct Packer {
     /// Selected messages with consecutive numbers, which end at `told`.
     run: Batch,
     left: u64,
+    /// Whether its last turn ran out of time.
+    is_slow: bool,
 }
 
 impl Packer {
     /// Packs one turn's worth. Says whether that was all there is.
     fn pack(&mut self, out: &mut Vec<u8>) -> Result<bool> {
         let start = self.tap.position();
+        let mut turn = Turn::new(TURN, self.tap.unpacker.selection());
         let is_caught_up = loop {
-            if !self.pack_frame(out)? || self.tap.position() - start >= TURN_BYTES {
+            if !self.pack_frame(out, &mut turn)? || self.tap.position() - start >= TURN_BYTES {
                 break false;
             }
             match self.tap.refill()? {
@@ -143,16 +153,17 @@ impl Packer {
                 None => {}
             }
         };
+        self.is_slow = turn.is_over();
         self.guest.report_seq(self.tap.unpacker.bookmark().seq);
         Ok(is_caught_up)
     }
 
     /// Packs the rest of the open frame, unless the turn or the limit ends first.
-    fn pack_frame(&mut self, out: &mut Vec<u8>) -> Result<bool> {
+    fn pack_frame(&mut self, out: &mut Vec<u8>, turn: &mut Turn) -> Result<bool> {
         let has_room = |this: &Self, out: &[u8]| {
             this.left > 0 && ((out.len() + this.run.bytes()) as u64) < TURN_BYTES
         };
-        while has_room(self, out) && self.tap.unpacker.advance() {
+        while has_room(self, out) && self.tap.unpacker.advance_while(|| turn.admits_one()) {
             let message = self.tap.unpacker.message();
             if message.seq() != self.told.seq + 1 {
                 end_run(&mut self.run, self.told.seq, self.told.guard, out);
@@ -160,7 +171,7 @@ impl Packer {
             self.run.push_copy(message)?;
             (self.told, self.left) = (message.bookmark(), self.left - 1);
         }
-        let is_finished = has_room(self, out);
+        let is_finished = has_room(self, out) && !turn.is_over();
         end_run(&mut self.run, self.told.seq, self.told.guard, out);
         Ok(is_finished)
     }

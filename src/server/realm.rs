@@ -14,6 +14,7 @@ use super::channels::Channels;
 use super::directory::Directory;
 use super::gate::Gate;
 use super::hosted::Hosted;
+use super::turn::MAX_COSTLY_TURNS;
 use super::upkeep::Rota;
 use crate::error::{Result, error};
 use crate::message::Time;
@@ -31,6 +32,8 @@ pub(super) struct Realm {
     pub gate: watch::Sender<Arc<Gate>>,
     /// Turns at compiling clients' selections.
     pub compilers: Semaphore,
+    /// Turns at reading for clients whose selections are costly.
+    pub costly_turns: Semaphore,
     epoch: Instant,
     censuses: Semaphore,
     /// Dropped last, so that the next server finds the rings free.
@@ -51,6 +54,7 @@ impl Realm {
             rota: Rota::default(),
             gate: watch::Sender::new(Arc::new(gate)),
             compilers: Semaphore::new(2),
+            costly_turns: Semaphore::new(MAX_COSTLY_TURNS),
             epoch: Instant::now(),
             censuses: Semaphore::new(MAX_CENSUSES),
             directory,

@@ -133,7 +133,7 @@ impl Session {
             Request::Types { channel, selection } => {
                 let selection = self.compile(&channel, selection).await?;
                 let _permit = realm.permit_census()?;
-                let mut census = Box::new(Census::new(realm.channel(&channel)?.ring()?, selection));
+                let mut census = Box::new(Census::new(realm.channel(&channel)?, selection));
                 loop {
                     let page;
                     (page, census) = blocking(move || Ok((census.next_page()?, census))).await?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::ChannelOptions;
 use crate::message::{Bookmark, SelectionSource, Start};
@@ -22,13 +22,21 @@ pub struct Opening<R> {
 }
 
 /// A secret that stands for rights. It never prints.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize)]
 pub struct Token(pub(crate) String);
 
 impl Token {
     /// Wraps the secret.
     pub fn new(secret: impl Into<String>) -> Self {
         Self(secret.into())
+    }
+}
+
+/// The usual error for a value of another type would repeat that value.
+impl<'de> Deserialize<'de> for Token {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let secret = String::deserialize(deserializer);
+        secret.map(Self).map_err(|_| de::Error::custom("a token must be a string"))
     }
 }
 

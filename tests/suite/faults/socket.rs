@@ -111,7 +111,7 @@ fn descriptors_threads_and_memory_are_flat_after_10000_connects_and_abrupt_close
     let warm_kib = memory_kib();
     churn(10_000);
     assert!(memory_kib() < warm_kib + 4096, "from {warm_kib} to {} KiB", memory_kib());
-    assert!(count("task") <= 20, "its pool has 16 threads at most");
+    assert!(count("task") <= 70, "its pool has 64 threads at most");
     assert_serves(&site);
 }
 

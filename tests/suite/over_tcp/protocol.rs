@@ -1,6 +1,8 @@
 //! The protocol as docs/protocol.md gives it, and packets that break it.
 
-use ringbus::{Event, MAX_PAYLOAD_BYTES, Start, Wait};
+use std::net::TcpStream;
+
+use ringbus::{Batch, Event, MAX_PAYLOAD_BYTES, Metadata, Start, Wait};
 use serde_json::{Value, json};
 
 use super::by_hand::*;
@@ -84,7 +86,9 @@ fn a_bad_packet_is_refused_after_the_good_ones_are_confirmed() {
     let good = record("a", b"");
     let mut flipped = append(2, 1, &record("a", b"x"));
     *flipped.last_mut().unwrap() ^= 1;
+    let wordy = [&[0, 0, 0, 0xc0, 1, b'a', 1, 0xf0][..], &[0; 0xf001]].concat();
     let cases = [
+        (append(2, 1, &wordy), "too-large", "metadata is 61441 bytes"),
         (flipped, "protocol", "malformed"),
         (packet(APPEND, b"short"), "protocol", "malformed"),
         (append(2, 0, &good), "protocol", "malformed"),
@@ -133,4 +137,35 @@ fn half_sent_packets_store_nothing_time_out_and_cost_others_nothing() {
     stalled.push(Hand::ask(&site, request).0);
     stalled.last_mut().unwrap().send(&[8, 0]);
     stalled.into_iter().for_each(|hand| hand.expect_refusal("timed-out", "stalled"));
+}
+
+#[test]
+fn a_token_that_is_no_string_is_refused_and_not_repeated() {
+    let site = Site::start("64KiB");
+    let mut hand = Hand(TcpStream::connect(site.tcp_address()).unwrap());
+    let opening = br#"{"token": 4711471147114711, "request": {"do": "hello"}}"#;
+    hand.send(&[b"ringbus\x01", &packet(REQUEST, opening)[..]].concat());
+    let refusal = String::from_utf8(hand.expect(REFUSAL)).unwrap();
+    assert!(refusal.contains("must be a string") && !refusal.contains("4711"), "{refusal}");
+}
+
+#[test]
+fn a_costly_filter_is_interrupted_within_a_frame_and_holds_up_nobody() {
+    let mut site = Site::new();
+    site.serve(&["--size", "32MiB", "--workers", "1"]);
+    let (mut batch, mut metadata) = (Batch::new(), Metadata::new());
+    metadata.set("s", "x".repeat(1000).as_str()).unwrap();
+    (0..3000).for_each(|_| batch.push_with("a", b"", &metadata).unwrap());
+    site.publisher().send_batch(&batch).unwrap();
+    let selection = json!({"filter": vec!["s LIKE '%x_y%'"; 2000].join(" OR ")});
+
+    let read = json!({
+        "do": "read", "channel": "main", "selection": selection, "start": "oldest", "heartbeat_ms": 100
+    });
+    let (mut reader, _) = Hand::ask(&site, read);
+    assert!(reader.expect_words(PROGRESS)[1] < 3000);
+    let types = json!({"do": "types", "channel": "main", "selection": selection});
+    assert_eq!(Hand::ask(&site, types).1, json!({"items": [], "last": false}));
+    send_numbered(&mut site.publisher(), 3001..=3100);
+    assert!(reader.expect_words(PROGRESS)[1] < 3000);
 }
