@@ -61,6 +61,8 @@ pub enum ErrorKind {
     LimitReached,
     /// The timeout ran out. The message of this call was not stored.
     TimedOut,
+    /// A verdict came for a message that its worker no longer has.
+    TooLate,
     /// The message was sent to a server, and it cannot be known whether it was stored.
     OutcomeUnknown,
     /// The disk refused a sync. The message is readable, but may not survive a power cut.

@@ -40,16 +40,18 @@ pub mod server;
 mod wire;
 
 pub use client::{
-    BackgroundPublisher, Backlog, BookmarkFile, Channel, Connector, Publisher, Reader, ReaderGroup,
-    Realm, RingFile, Wait, connect,
+    BackgroundPublisher, Backlog, BookmarkFile, Channel, Connector, Outcome, Publisher, Reader,
+    ReaderGroup, Realm, RingFile, Subscriber, SubscriberGroup, Wait, connect,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use message::{
-    Batch, Bookmark, Event, Gap, GapReason, MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES,
-    Message, Metadata, Properties, RingId, Selection, Seq, Start, Time, Value, check_type,
+    Batch, Bookmark, DeliveryOptions, Event, Gap, GapReason, MAX_BATCH_BYTES, MAX_NAME_BYTES,
+    MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, Message, Metadata, Properties, RingId, Selection, Seq,
+    Start, Taken, Time, Value, Work, check_subscriber_name, check_type,
 };
-pub use ring::{ClientInfo, Excess, FrameInfo, RingSummary, Role};
+pub use ring::{ClientInfo, Excess, FrameInfo, RingSummary, Role, WhenFull};
 pub use wire::{
-    ChannelOptions, ChannelStatus, MAIN_CHANNEL, MAX_CHANNEL_NAME_BYTES, MAX_CHANNELS, Resized,
-    ServerInfo, Token, TypeSummary, check_channel_name,
+    ChannelOptions, ChannelStatus, DEAD_LETTER_CHANNEL, MAIN_CHANNEL, MAX_CHANNELS, MAX_IN_FLIGHT,
+    MessageState, MessageStatus, Resized, ServerInfo, SubscriberInfo, SubscriberOptions, Token,
+    TypeSummary, check_channel_name,
 };

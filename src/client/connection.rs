@@ -49,15 +49,18 @@ impl Connection {
     /// The next reply, or the server's refusal.
     pub fn reply<T: DeserializeOwned>(&mut self) -> Result<T> {
         self.expect_answer();
-        loop {
-            match self.packet()? {
-                Some((Tag::Reply, content)) => return parse_json(content),
-                Some((tag, _)) => {
-                    return Err(error!(Protocol, "the server sent {tag:?} in place of a reply"));
-                }
-                None => drop(self.receive(self.silence)?),
-            }
+        match self.next_packet()? {
+            (Tag::Reply, content) => parse_json(content),
+            (tag, _) => Err(error!(Protocol, "the server sent {tag:?} in place of a reply")),
         }
+    }
+
+    /// Waits for the next packet, or the server's refusal.
+    pub fn next_packet(&mut self) -> Result<(Tag, &[u8])> {
+        while self.packets.needs_more() {
+            self.receive(self.silence)?;
+        }
+        self.packet()?.ok_or_else(|| error!(Protocol, "a packet is cut short"))
     }
 
     /// The next binary packet, if it has been received.

@@ -29,6 +29,7 @@ mod ring_file;
 mod sink;
 mod socket;
 mod stream;
+mod subscriber;
 pub(crate) mod text_file;
 mod wait;
 
@@ -41,4 +42,5 @@ pub use publisher::Publisher;
 pub use reader::Reader;
 pub use realm::Realm;
 pub use ring_file::RingFile;
+pub use subscriber::{Outcome, Subscriber, SubscriberGroup};
 pub use wait::Wait;

@@ -116,8 +116,13 @@ impl Batch {
     }
 
     #[inline(always)]
+    pub(crate) fn records(&self) -> &[u8] {
+        &self.buffer[..self.encoder.used]
+    }
+
+    #[inline(always)]
     pub(crate) fn body(&self) -> Body<'_> {
-        let bytes = &self.buffer[..self.encoder.used];
+        let bytes = self.records();
         Body {
             bytes,
             shape: Shape::new(bytes.len() as u32, self.encoder.count, 0),
@@ -162,9 +167,9 @@ impl Batch {
 
     /// Adds the messages of `other`, but for its first `skip`.
     pub(crate) fn extend_from(&mut self, other: &Self, skip: usize) -> Result<()> {
-        Record::all(&other.buffer[..other.bytes()]).skip(skip).try_for_each(
-            |(type_name, record)| self.push_any(type_name, record.payload, record.metadata),
-        )
+        Record::all(other.records()).skip(skip).try_for_each(|(type_name, record)| {
+            self.push_any(type_name, record.payload, record.metadata)
+        })
     }
 
     #[inline(always)]

@@ -14,6 +14,10 @@ pub mod tag {
     pub const INTEGER: u8 = 2;
     pub const FLOAT: u8 = 3;
     pub const BOOLEAN: u8 = 4;
+    pub const DELAY: u8 = 5;
+    pub const NOT_BEFORE: u8 = 6;
+    pub const TIME_TO_LIVE: u8 = 7;
+    pub const RECIPIENT: u8 = 8;
     /// In a trailer: which remote publisher sent the frame, and its number for it.
     pub const PRODUCER: u8 = 16;
 }

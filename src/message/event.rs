@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bookmark, Properties, Seq, Time};
+use super::{Bookmark, DeliveryOptions, Properties, Seq, Time};
 
 /// The outcome of one read.
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +56,12 @@ impl<'a> Message<'a> {
     #[inline]
     pub fn properties(&self) -> Properties<'a> {
         Properties(self.metadata)
+    }
+
+    /// How it is to be delivered to named subscribers.
+    #[inline]
+    pub fn delivery(&self) -> DeliveryOptions<'a> {
+        DeliveryOptions(self.metadata)
     }
 
     /// The place just after it.

@@ -5,6 +5,7 @@
 
 mod batch;
 mod bookmark;
+mod delivery;
 mod encoder;
 mod entries;
 mod event;
@@ -18,6 +19,7 @@ mod selection;
 mod short;
 mod stamp;
 mod start;
+mod taken;
 mod time;
 mod unpack;
 mod verdicts;
@@ -25,6 +27,8 @@ mod verdicts;
 pub use batch::Batch;
 pub(crate) use batch::check_batch_size;
 pub use bookmark::Bookmark;
+pub use delivery::{DeliveryOptions, MAX_NAME_BYTES, check_subscriber_name};
+pub(crate) use delivery::{Window, check_plain_name};
 pub use event::{Event, Gap, GapReason, Message};
 pub use ids::{RingId, Seq};
 pub(crate) use metadata::MAX_METADATA_BYTES;
@@ -34,6 +38,8 @@ pub use record::{MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, check_type}
 pub use selection::Selection;
 pub(crate) use selection::SelectionSource;
 pub use start::Start;
+pub(crate) use taken::Run;
+pub use taken::{Taken, Work};
 pub use time::Time;
 
 pub(crate) use encoder::{Encoder, Space};

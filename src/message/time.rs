@@ -1,6 +1,7 @@
 //! The time that a ring stamps on its messages.
 
 use std::fmt;
+use std::ops::{Add, Sub};
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
@@ -13,6 +14,8 @@ use crate::error::{Error, Result, error};
 pub struct Time(u64);
 
 impl Time {
+    pub(crate) const NEVER: Self = Self(u64::MAX);
+
     /// The system clock's time.
     pub fn now() -> Self {
         SystemTime::now().into()
@@ -28,6 +31,24 @@ impl Time {
     #[inline]
     pub const fn nanos(self) -> u64 {
         self.0
+    }
+}
+
+/// Stops at the last time that fits.
+impl Add<Duration> for Time {
+    type Output = Self;
+
+    fn add(self, span: Duration) -> Self {
+        Self(self.0.saturating_add(span.as_nanos().try_into().unwrap_or(u64::MAX)))
+    }
+}
+
+/// The span since `earlier`; zero if it is not earlier.
+impl Sub for Time {
+    type Output = Duration;
+
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
     }
 }
 

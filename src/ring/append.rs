@@ -26,6 +26,8 @@ pub(crate) enum Blocked {
     Ceiling,
     /// Frozen publishers' regions leave no stretch that is long enough.
     NoRoom,
+    /// The ring is full of messages that this subscriber has not acknowledged.
+    Held(Box<str>),
     /// This publisher was fenced again and again.
     Starved,
     Damaged(Error),
@@ -33,8 +35,13 @@ pub(crate) enum Blocked {
 
 impl Blocked {
     /// Why, in words; or the error, if waiting cannot help.
-    pub fn cause(self) -> Result<&'static str> {
-        Ok(match self {
+    pub fn cause(self) -> Result<String> {
+        Ok(String::from(match self {
+            Self::Held(name) => {
+                return Ok(format!(
+                    "it is full of messages that subscriber {name:?} has not acknowledged"
+                ));
+            }
             Self::Damaged(error) => return Err(error),
             Self::Closed(Status::Moved) => "it is being resized",
             Self::Closed(_) => "its server is stopped; start it with `ringbus serve`",
@@ -43,7 +50,7 @@ impl Blocked {
             }
             Self::NoRoom => "frozen publishers leave no room for a frame of this size",
             Self::Starved => "this publisher stalls so long in each append that others pass it",
-        })
+        }))
     }
 }
 
@@ -145,7 +152,8 @@ impl Appender {
                         self.jump(ring, cursor, Note { end, limit: end, count: 0, ..note });
                         continue;
                     }
-                    Way::None if ring.cursor() != cursor => continue,
+                    Way::None | Way::Held if ring.cursor() != cursor => continue,
+                    Way::Held => return Err(Blocked::Held(ring.holder().into())),
                     Way::None => return Err(Blocked::NoRoom),
                 }
             }

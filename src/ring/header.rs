@@ -4,12 +4,13 @@
 //!  0  magic "ringbus\0"      24  secret
 //!  8  u32 format version     32  capacity
 //! 12  u32 largest body       40  first sequence number
-//! 16  ring id                48  zeros, then at 60 the CRC-32 of all before
+//! 16  ring id                48  u8, 1 if it waits when full; at 60, the CRC-32 of all before
 //! ```
 
 use byteorder::{ByteOrder, LE};
 use bytesize::ByteSize;
 
+use super::WhenFull;
 use super::layout::{LINE, PAGE};
 use super::stored::FRAME_HEADER_BYTES;
 use crate::error::{Result, error};
@@ -33,6 +34,7 @@ pub(crate) struct Header {
     pub max_body_bytes: u32,
     /// The first message that this file ever held.
     pub first_seq: Seq,
+    pub when_full: WhenFull,
 }
 
 /// The capacity of a ring of this size: rounded up to whole pages, and from 64 KiB to 1 TiB.
@@ -53,7 +55,14 @@ impl Header {
     pub fn new(id: RingId, secret: u64, capacity: u64) -> Self {
         let max_body_bytes =
             (capacity / 8).saturating_sub(LINE).min(Shape::MAX_BODY_BYTES.into()) as u32;
-        Self { id, secret, capacity, max_body_bytes, first_seq: Seq::FIRST }
+        Self {
+            id,
+            secret,
+            capacity,
+            max_body_bytes,
+            first_seq: Seq::FIRST,
+            when_full: WhenFull::Overwrite,
+        }
     }
 
     /// The largest batch, which leaves room in the body for any trailer.
@@ -69,6 +78,7 @@ impl Header {
             &[self.id.0, self.secret, self.capacity, self.first_seq.get()],
             &mut bytes[16..48],
         );
+        bytes[48] = (self.when_full == WhenFull::Wait).into();
         let crc = crc32fast::hash(&bytes[..CRC_AT]);
         LE::write_u32(&mut bytes[CRC_AT..], crc);
         bytes
@@ -100,6 +110,7 @@ impl Header {
                 secret: LE::read_u64(&bytes[24..]),
                 capacity: LE::read_u64(&bytes[32..]),
                 first_seq: Seq::new(LE::read_u64(&bytes[40..])),
+                when_full: if bytes[48] == 1 { WhenFull::Wait } else { WhenFull::Overwrite },
             })
             .filter(Self::is_sane)
             .ok_or_else(|| error!(Damaged, "the ring's header is damaged, and has no intact copy"))

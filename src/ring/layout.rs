@@ -34,6 +34,10 @@ pub const SYNCS: u64 = SYNCED_UNTIL + 16;
 /// Not zero once any process has seen a sync fail.
 pub const SYNC_FAILED: u64 = CONTROL + 10 * LINE;
 
+/// Zero, or 1 more than a position that must not be overwritten. On the next line, for whom.
+pub const HOLD: u64 = CONTROL + 14 * LINE;
+pub const HOLDER: u64 = HOLD + LINE;
+
 const SLOTS: u64 = 3 * PAGE;
 const SLOT_BYTES: u64 = 4 * LINE;
 pub const SLOT_COUNT: u64 = 512;

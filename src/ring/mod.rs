@@ -20,6 +20,7 @@ mod fence;
 mod file;
 mod follow;
 mod header;
+mod hold;
 mod inspect;
 mod layout;
 mod leaps;
@@ -52,6 +53,7 @@ pub(crate) use roster::{Roster, Seat, program_name};
 pub use summary::RingSummary;
 
 pub use header::check_size;
+pub use hold::WhenFull;
 pub use inspect::FrameInfo;
 #[cfg(feature = "server")]
 pub(crate) use {

@@ -52,7 +52,11 @@ pub(crate) struct Transfer<'a, M> {
 impl<M: Memory> Ring<M> {
     /// The header of a ring to take this one's place, unless the resize would be refused.
     pub fn resized_header(&self, size: u64, excess: Excess) -> Result<Header> {
-        let header = Header { id: self.header.id, ..Header::generate(size)? };
+        let header = Header {
+            id: self.header.id,
+            when_full: self.header.when_full,
+            ..Header::generate(size)?
+        };
         self.follow_what_fits(header.capacity, excess).map(|_| header)
     }
 
@@ -120,6 +124,10 @@ impl<'a, M: Memory> Transfer<'a, M> {
             self.follower = self.old.follow_what_fits(self.new.header.capacity, self.excess)?;
             self.start_over(self.follower.expected())?;
             dropped = self.copy_rest()?;
+        }
+        // Positions start afresh, so all is held until the subscribers have said what they need.
+        if self.old.held_from().is_some() {
+            self.new.hold(Some((Position(0), &self.old.holder())));
         }
         self.new.write_headers();
         self.new.inherit(self.old, incarnation)?;

@@ -38,6 +38,17 @@ impl<M: Memory> Ring<M> {
         Ok((Follower::new(position, bookmark.seq + 1), bookmark))
     }
 
+    /// A position from which on this message and all later ones lie.
+    pub fn position_of_message(&self, seq: Seq) -> Result<Position> {
+        let last = self.last_claim()?;
+        if seq >= last.next_seq() {
+            return Ok(last.decided_until());
+        }
+        Ok(self
+            .last_frame_that(&last, |frame| frame.first <= seq)
+            .map_or(self.floor(), |found| found.position))
+    }
+
     fn bookmark(&self, seq: Seq, guard: Time) -> Bookmark {
         Bookmark { ring: self.header.id, seq, guard }
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::header::FORMAT_VERSION;
 use super::layout::{FENCED, Position};
-use super::{Memory, Ring};
+use super::{Memory, Ring, WhenFull};
 use crate::error::Result;
 use crate::message::{Frame, RingId, Seq, Time};
 
@@ -20,6 +20,8 @@ pub struct RingSummary {
     pub format_version: u32,
     /// The bytes that it has for frames.
     pub size: u64,
+    /// Whether named subscribers hold it back.
+    pub when_full: WhenFull,
     /// The bytes that the frames held take.
     pub used: u64,
     /// The largest batch that it takes.
@@ -51,6 +53,7 @@ impl<M: Memory> Ring<M> {
             ring_id: self.header.id,
             format_version: FORMAT_VERSION,
             size: self.header.capacity,
+            when_full: self.header.when_full,
             used: start.map_or(0, |start| last.decided_until() - start),
             max_batch_bytes: self.header.max_batch_bytes() as u64,
             messages: newest.map_or(0, |newest| self.leaps().count(frame.first..newest.end)),

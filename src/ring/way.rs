@@ -18,6 +18,8 @@ pub(super) enum Way {
     ClearUntil(Position),
     /// The frame fits only from here on.
     JumpTo(Position),
+    /// The frame would overwrite what a subscriber holds.
+    Held,
     /// The frame fits nowhere in a whole lap. Jumping would only expire what the ring holds.
     None,
 }
@@ -42,7 +44,11 @@ impl Obstacles {
         let mut from = start;
         for (region, owner) in &self.0 {
             if from + bytes <= region.start {
-                let limit = region.start.min(from + bytes + lookahead);
+                let mut limit = region.start.min(from + bytes + lookahead);
+                match ring.held_from().map(|held| held + capacity) {
+                    Some(most) if from + bytes > most => return Way::Held,
+                    most => limit = limit.min(most.unwrap_or(limit)),
+                }
                 let (way, reach) = if from == start {
                     (Way::ClearUntil(limit), limit)
                 } else {

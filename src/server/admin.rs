@@ -47,7 +47,7 @@ pub(super) async fn change<T: Serialize + Send + 'static>(
     reply_when_done(link, changed).await
 }
 
-async fn reply_when_done<T: Serialize>(
+pub(super) async fn reply_when_done<T: Serialize>(
     link: &mut Link,
     work: impl Future<Output = Result<Vec<T>>>,
 ) -> Result<()> {

@@ -38,15 +38,15 @@ struct Table {
 
 impl Channels {
     /// Opens all that the directory holds, and fails only if the main channel cannot be.
-    pub fn open(directory: &Path, main_size: Option<u64>) -> Result<Self> {
+    pub fn open(directory: &Path, main: &ChannelOptions) -> Result<Self> {
         let mut names = discover(directory)?;
         names.retain(|name| name != MAIN_CHANNEL);
         // The last server may have died just after a rename, which nothing may rely on until now.
         sync_directory(directory)?;
-        let main = Arc::new(Hosted::open(directory, MAIN_CHANNEL, main_size)?);
+        let main = Arc::new(Hosted::open(directory, MAIN_CHANNEL, main)?);
         main.expect_publishers();
         let others = in_parallel(&names, |name| {
-            let opened = Hosted::open(directory, name, None).map(Arc::new);
+            let opened = Hosted::open(directory, name, &ChannelOptions::default()).map(Arc::new);
             let log = |cause: &_| tracing::error!(channel = name, "unhealthy: {cause}");
             (name.clone(), opened.inspect_err(log))
         });
@@ -90,8 +90,10 @@ impl Channels {
                 "{path:?} exists already; restart the server to serve it, or move it away"
             ));
         }
+        // A deletion that a crash cut short may have left this.
+        remove(&path.with_extension("subscribers"))?;
         lock(&self.table).make_room()?;
-        let created = Hosted::open(&self.directory, name, options.size);
+        let created = Hosted::open(&self.directory, name, options);
         let mut table = lock(&self.table);
         table.being_created -= 1;
         table.by_name.insert(name.to_owned(), Ok(Arc::new(created?)));
@@ -117,7 +119,8 @@ impl Channels {
             channel.retire();
         }
         tracing::info!(channel = name, "deleted");
-        remove(&path.with_extension("roster")).and(sync_directory(&self.directory))
+        let others = ["roster", "subscribers"].map(|suffix| remove(&path.with_extension(suffix)));
+        others.into_iter().collect::<Result<()>>().and(sync_directory(&self.directory))
     }
 
     /// Seals every ring that can be, and returns the first failure.

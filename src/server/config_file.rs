@@ -168,7 +168,10 @@ impl Access {
 
 impl Channel {
     fn read(self, source: &Source) -> Result<ChannelOptions> {
-        Ok(ChannelOptions { size: source.optional(self.size, Size::read)? })
+        Ok(ChannelOptions {
+            size: source.optional(self.size, Size::read)?,
+            ..ChannelOptions::default()
+        })
     }
 }
 

@@ -15,6 +15,7 @@ use super::guests::Guests;
 use super::intake::Intake;
 use super::lock;
 use super::news::News;
+use super::subscribers::Subscribers;
 use super::tenure::Tenure;
 use crate::error::{Context, Result, error};
 use crate::message::Seq;
@@ -22,7 +23,7 @@ use crate::ring::{
     Access, ClientInfo, Excess, Incarnation, Memory, Ring, Role, Roster, Staged, Status, Transfer,
     check_size, reopen,
 };
-use crate::wire::{Resized, ring_path};
+use crate::wire::{ChannelOptions, Resized, ring_path};
 
 #[derive(Debug)]
 pub(super) struct Hosted {
@@ -35,6 +36,7 @@ pub(super) struct Hosted {
     pub roster: Roster,
     pub guests: Guests,
     pub news: News,
+    pub subscribers: Subscribers,
     pub intake: Mutex<Intake>,
     /// Held by the one connection that is syncing.
     pub syncer: tokio::sync::Mutex<()>,
@@ -51,10 +53,10 @@ pub(super) struct Upkeep {
 }
 
 impl Hosted {
-    /// Recovers the channel's ring, or creates it at `size`.
-    pub fn open(directory: &Path, name: &str, size: Option<u64>) -> Result<Self> {
+    /// Recovers the channel's ring, or creates it with these options.
+    pub fn open(directory: &Path, name: &str, options: &ChannelOptions) -> Result<Self> {
         let path = ring_path(directory, name);
-        let (tenure, roster) = Tenure::open(name, &path, size)
+        let (tenure, roster) = Tenure::open(name, &path, options)
             .map_err(|error| error.about(format_args!("{path:?}")))?;
         Ok(Self {
             name: name.to_owned(),
@@ -64,6 +66,7 @@ impl Hosted {
             roster,
             guests: Guests::default(),
             news: News::default(),
+            subscribers: Subscribers::default(),
             intake: Mutex::default(),
             syncer: Default::default(),
             upkeep: Arc::new(Upkeep { flushed_until: None, logged: None }.into()),
@@ -108,7 +111,10 @@ impl Hosted {
 
     /// What keeps the channel from its promises, if anything.
     pub fn problem(&self) -> Option<String> {
-        self.healthy_tenure().err().map(|error| error.to_string())
+        self.healthy_tenure()
+            .err()
+            .or_else(|| self.subscribers.problem())
+            .map(|error| error.to_string())
     }
 
     /// Whether messages may have come since the last job of upkeep.
@@ -147,6 +153,7 @@ impl Hosted {
 
     /// Tells all clients that the channel is deleted, and lets go of its ring.
     pub fn retire(&self) {
+        self.subscribers.retire();
         let intact = self.ring();
         let _tenure = lock(&self.tenure).take();
         lock(&self.intake).release();

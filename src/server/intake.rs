@@ -93,7 +93,12 @@ pub(super) async fn store(
     Ok(end)
 }
 
-fn store_patiently(channel: &Hosted, ticket: &Ticket, parcel: &Parcel) -> Result<Bookmark> {
+/// As [`store`], for a thread that may wait.
+pub(super) fn store_patiently(
+    channel: &Hosted,
+    ticket: &Ticket,
+    parcel: &Parcel,
+) -> Result<Bookmark> {
     let started = Instant::now();
     loop {
         let outcome = lock(&channel.intake).try_store(channel, ticket, parcel)?;

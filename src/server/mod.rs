@@ -37,6 +37,7 @@ mod reading;
 mod realm;
 mod reload;
 mod session;
+mod subscribers;
 mod tap;
 mod tenure;
 mod turn;
@@ -90,6 +91,7 @@ impl Server {
                 tokio::spawn(listener.serve(realm.clone()));
             }
             tokio::spawn(maintain(realm.clone()));
+            subscribers::resume(&realm);
             tracing::info!(directory = ?realm.config.directory, ?listening, "ready");
         });
         drop(inside);
@@ -183,7 +185,8 @@ async fn maintain(realm: Arc<Realm>) {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .unwrap_or_else(|cause| Err(error!(Io, "the server gave up: {cause}")))
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|cause| match cause.is_cancelled() {
+        true => Err(error!(NoServer, "the server is stopping")),
+        false => Err(error!(Io, "the server gave up: {cause}")),
+    })
 }

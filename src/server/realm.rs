@@ -19,7 +19,7 @@ use super::upkeep::Rota;
 use crate::error::{Result, error};
 use crate::message::Time;
 use crate::ring::{Excess, Role};
-use crate::wire::{ChannelOptions, ChannelStatus, Resized, ServerInfo};
+use crate::wire::{ChannelOptions, ChannelStatus, MAIN_CHANNEL, Resized, ServerInfo};
 
 #[derive(Debug)]
 pub(super) struct Realm {
@@ -43,7 +43,11 @@ pub(super) struct Realm {
 impl Realm {
     pub fn open(config: Config, gate: Gate, listening: Vec<SocketAddr>) -> Result<Self> {
         let directory = Directory::take(&config.directory)?;
-        let channels = Channels::open(directory.path(), config.size)?;
+        let main = ChannelOptions {
+            size: config.size,
+            ..config.channels.get(MAIN_CHANNEL).cloned().unwrap_or_default()
+        };
+        let channels = Channels::open(directory.path(), &main)?;
         let version = env!("CARGO_PKG_VERSION").to_owned();
         let info = ServerInfo { version, pid: std::process::id(), started: Time::now(), listening };
         Ok(Self {

@@ -11,7 +11,7 @@ use super::census::Census;
 use super::gate::Gate;
 use super::link::Link;
 use super::listen::{Accepted, MAX_CONNECTIONS};
-use super::{Realm, admin, blocking, publishing, reading};
+use super::{Realm, admin, blocking, publishing, reading, subscribers};
 use crate::error::{Error, Result, error};
 use crate::message::{Selection, SelectionSource, Seq, Time};
 use crate::ring::{ClientInfo, Role};
@@ -119,6 +119,12 @@ impl Session {
                 }
                 link.reply_in_pages(blocking(move || realm.channel(&channel)?.clients()).await?)
                     .await
+            }
+            Request::Subscribers { channel, about } => {
+                Box::pin(subscribers::answer(self, link, &channel, about)).await
+            }
+            Request::Work { channel, subscriber, id } => {
+                Box::pin(subscribers::serve(self, link, &channel, subscriber, id)).await
             }
             Request::Channels => admin::list(self, link).await,
             Request::Create { channel, options } => {

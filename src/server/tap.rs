@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::hosted::Hosted;
 use crate::error::Result;
-use crate::message::{Event, Selection, Start, Unpacker};
+use crate::message::{Event, Message, Selection, Seq, Start, Unpacker};
 use crate::ring::{Follower, Position, Ring, Status, Step};
 
 #[derive(Debug)]
@@ -43,6 +43,51 @@ impl Tap {
             step => step,
         };
         Ok(step.apply(&mut self.unpacker))
+    }
+
+    /// Whether the ring has lost, or may have lost, the frame that is open.
+    pub fn is_lapped(&self) -> bool {
+        self.ring.status() != Status::Open || self.position() <= self.ring.floor()
+    }
+
+    /// Passes each selected message up to `end` to `visit`, until that declines one. Gaps are passed over.
+    pub fn read_until(
+        &mut self,
+        end: Seq,
+        mut visit: impl FnMut(Message<'_>) -> Result<bool>,
+    ) -> Result<()> {
+        loop {
+            while self.unpacker.advance() {
+                let message = self.unpacker.message();
+                if message.seq() > end || !visit(message)? {
+                    return Ok(());
+                }
+            }
+            if self.unpacker.bookmark().seq >= end || matches!(self.refill()?, Some(Event::Idle)) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// One message, selected or not, or the gap that covers it. The next few take no search.
+    pub fn fetch(&mut self, seq: Seq) -> Result<Event<'_>> {
+        const NEARBY: u64 = 1024;
+
+        if !(1..=NEARBY).contains(&(seq - self.unpacker.bookmark().seq)) {
+            let bookmark;
+            (self.follower, bookmark) = self.ring.seek(Start::At(seq), &Selection::all())?;
+            self.unpacker.pass_to(bookmark);
+        }
+        while self.unpacker.bookmark().seq < seq {
+            if !self.unpacker.advance_to_any() {
+                match self.refill()? {
+                    Some(Event::Gap(gap)) if gap.last < seq => {}
+                    Some(event) => return Ok(event),
+                    None => {}
+                }
+            }
+        }
+        Ok(Event::Message(self.unpacker.message()))
     }
 
     /// Makes sure that there is nothing more, here or in a ring that has taken this one's place.

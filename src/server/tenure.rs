@@ -14,6 +14,7 @@ use crate::error::{Context, Result};
 use crate::ring::{
     Access, Header, Incarnation, Position, Recovery, Ring, Roster, Staged, check_size,
 };
+use crate::wire::ChannelOptions;
 
 #[derive(Debug)]
 pub(super) struct Tenure {
@@ -27,8 +28,9 @@ impl Tenure {
         Self { ring: Arc::new(ring), incarnation, warmed_until: Mutex::default() }
     }
 
-    /// Recovers the channel's ring, or creates it at `size`. An existing ring is never replaced.
-    pub fn open(channel: &str, path: &Path, size: Option<u64>) -> Result<(Self, Roster)> {
+    /// Recovers the channel's ring, or creates it. An existing ring is never replaced.
+    pub fn open(channel: &str, path: &Path, options: &ChannelOptions) -> Result<(Self, Roster)> {
+        let ChannelOptions { size, when_full } = *options;
         // A ring behind a link is resized where it lies.
         if let Ok(target) = path.canonicalize() {
             Staged::clean_up(&target);
@@ -36,8 +38,10 @@ impl Tenure {
         let (ring, staged) = match open_for_writing(path) {
             // A link that leads nowhere stands for a ring whose volume is absent.
             Err(cause) if cause.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
-                let (staged, ring) =
-                    Staged::ring(path, Header::generate(size.unwrap_or(DEFAULT_SIZE))?)?;
+                let (staged, ring) = Staged::ring(
+                    path,
+                    Header { when_full, ..Header::generate(size.unwrap_or(DEFAULT_SIZE))? },
+                )?;
                 (ring, Some(staged))
             }
             file => (Ring::open(file.context("cannot open the ring")?, Access::Write)?, None),

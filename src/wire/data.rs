@@ -73,13 +73,8 @@ impl<'a> Data<'a> {
     pub fn put(&self, out: &mut Vec<u8>) {
         let mut put = |tag, words: &[u64], body: Option<Body<'_>>| {
             packet::put(out, tag, |out| {
-                let sizes = body.iter().flat_map(|body| [body.shape.to_word(), body.crc.into()]);
-                words
-                    .iter()
-                    .copied()
-                    .chain(sizes)
-                    .for_each(|word| out.extend_from_slice(&word.to_le_bytes()));
-                out.extend_from_slice(body.map_or(&[], |body| body.bytes));
+                words.iter().for_each(|word| out.extend_from_slice(&word.to_le_bytes()));
+                body.into_iter().for_each(|body| put_body(out, body));
             });
         };
         match *self {
@@ -112,7 +107,7 @@ impl<'a> Data<'a> {
         let mut word = || content.split_off(..8).map(LE::read_u64);
         let seq = |word: u64| Some(Seq::new(word)).filter(|seq| *seq < Seq::LIMIT);
         Some(match tag {
-            Tag::Append => Self::Append { number: word()?, body: body(content)? },
+            Tag::Append => Self::Append { number: word()?, body: parse_body(content)? },
             Tag::Confirm => Self::Confirm {
                 number: word()?,
                 end: Mark(seq(word()?)?, Time::from_nanos(word()?)),
@@ -126,19 +121,25 @@ impl<'a> Data<'a> {
             Tag::Frame => Self::Frame {
                 first: seq(word()?).filter(|first| *first >= Seq::FIRST)?,
                 time: Time::from_nanos(word()?),
-                body: body(content)?,
+                body: parse_body(content)?,
             },
             Tag::Gap => Self::Gap(Gap {
                 first: seq(word()?)?,
                 last: seq(word()?)?,
                 reason: *REASONS.get(word()? as usize)?,
             }),
-            Tag::Request | Tag::Reply | Tag::Refusal => return None,
+            Tag::Request | Tag::Reply | Tag::Refusal | Tag::Taken => return None,
         })
     }
 }
 
-fn body(content: &[u8]) -> Option<Body<'_>> {
+pub(super) fn put_body(out: &mut Vec<u8>, body: Body<'_>) {
+    out.extend_from_slice(&body.shape.to_word().to_le_bytes());
+    out.extend_from_slice(&u64::from(body.crc).to_le_bytes());
+    out.extend_from_slice(body.bytes);
+}
+
+pub(super) fn parse_body(content: &[u8]) -> Option<Body<'_>> {
     let (sizes, bytes) = content.split_at_checked(16)?;
     let (shape, crc) = (Shape::from_word(LE::read_u64(sizes))?, crc32fast::hash(bytes));
     let intact = shape.body_bytes() as usize == bytes.len()

@@ -9,8 +9,10 @@ mod data;
 mod packet;
 mod reports;
 mod request;
+mod subscribers;
+mod taken;
 
-pub use channels::{ChannelOptions, MAX_CHANNEL_NAME_BYTES, MAX_CHANNELS, check_channel_name};
+pub use channels::{ChannelOptions, MAX_CHANNELS, check_channel_name};
 pub(crate) use data::Data;
 pub(crate) use packet::{
     HEAD_BYTES as PACKET_HEAD_BYTES, PREFACE, Packets, Tag, parse_json, put_json,
@@ -18,6 +20,12 @@ pub(crate) use packet::{
 pub use reports::{ChannelStatus, Resized, ServerInfo, TypeSummary};
 pub use request::Token;
 pub(crate) use request::{Opening, Page, Publishing, Request, Stored};
+pub(crate) use subscribers::{Answer, Ask, Runs, SubscriberRequest, Verdict, Working, millis};
+pub use subscribers::{
+    DEAD_LETTER_CHANNEL, MAX_IN_FLIGHT, MessageState, MessageStatus, SubscriberInfo,
+    SubscriberOptions,
+};
+pub(crate) use taken::{parse_taken, put_taken};
 
 use std::fs::File;
 use std::os::fd::AsRawFd;

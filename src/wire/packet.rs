@@ -37,10 +37,12 @@ pub enum Tag {
     Progress = 8,
     Frame = 9,
     Gap = 10,
+    /// The messages that a worker has taken.
+    Taken = 11,
 }
 
 impl Tag {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Request,
         Self::Reply,
         Self::Refusal,
@@ -51,6 +53,7 @@ impl Tag {
         Self::Progress,
         Self::Frame,
         Self::Gap,
+        Self::Taken,
     ];
 }
 
@@ -121,6 +124,11 @@ impl Packets {
 
     pub fn received(&mut self, bytes: usize) {
         self.end += bytes;
+    }
+
+    /// Whether [`Self::take`] would find only a part of a packet.
+    pub fn needs_more(&self) -> bool {
+        self.peek().is_ok_and(|packet| packet.is_none())
     }
 
     /// Takes the next packet, if all of it is here. A bad one is refused as soon as its head is.

@@ -93,6 +93,11 @@ pub enum Request {
     },
     /// [`Page`]s, of which the last holds one `null`.
     Delete { channel: String },
+    /// [`Page`]s, of what `about` says.
+    Subscribers { channel: String, about: super::SubscriberRequest },
+    /// [`Working`](super::Working), and then an [`Answer`](super::Answer) to each [`Ask`](super::Ask).
+    /// A worker that reconnects gives the `id` that it was told.
+    Work { channel: String, subscriber: String, id: Option<u64> },
 }
 
 /// The reply to [`Request::Publish`].

@@ -1,0 +1,251 @@
+//! The subscribers of one channel, in memory and on disk.
+//!
+//! Nobody is told anything until the state that implies it is on disk. If a round fails, memory may
+//! be ahead of the disk, so the engine is dropped and loaded again, as after a crash.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use redb::{Database, WriteTransaction};
+
+use super::round::{Books, ChannelRecord, Round};
+use super::scout::Scout;
+use super::store::{self, Tables};
+use super::subscriber::{Record, Subscriber};
+use super::{Job, letters};
+use crate::error::{Context, Result, error};
+use crate::message::{Selection, Seq, Start, Time};
+use crate::ring::{Ring, WhenFull, random, sync_directory};
+use crate::server::Realm;
+use crate::server::hosted::Hosted;
+use crate::server::tap::Tap;
+
+const VERSION: u32 = 1;
+/// The id under which the channel's own record is stored.
+const CHANNEL: u64 = 0;
+/// How soon the scout's progress is stored, when nothing else is.
+const SAVE_INTERVAL: Duration = Duration::from_secs(1);
+/// How long dead letters that could not be published wait for the next try.
+const LETTER_PAUSE: Duration = Duration::from_secs(5);
+/// The system clock may be stepped, so no rest that is measured by it is longer.
+const LONGEST_REST: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub struct Engine {
+    channel: Arc<Hosted>,
+    database: Database,
+    record: ChannelRecord,
+    /// The record as it is on disk, and when that was written.
+    saved: (ChannelRecord, Instant),
+    subscribers: Vec<Subscriber>,
+    scout: Scout,
+    is_recovered: bool,
+    next_letters: Instant,
+}
+
+pub fn path(realm: &Realm, channel: &str) -> PathBuf {
+    realm.directory.path().join(format!("{channel}.subscribers"))
+}
+
+impl Engine {
+    pub fn load(realm: &Realm, channel: &Arc<Hosted>) -> Result<Self> {
+        let (path, ring) = (path(realm, &channel.name), channel.live_ring()?);
+        let database = store::open(&path)?;
+        sync_directory(realm.directory.path())?;
+        let transaction = database.begin_write()?;
+        let tables = Tables::open(&transaction)?;
+        let record = match tables.records::<serde_json::Value>(CHANNEL..=CHANNEL)?.pop() {
+            Some((_, stored)) if stored["version"] != VERSION => {
+                return Err(error!(
+                    Unsupported,
+                    "it has format version {}, which this program does not know; upgrade ringbus",
+                    stored["version"]
+                ));
+            }
+            Some((_, stored)) => serde_json::from_value(stored)
+                .map_err(std::io::Error::from)
+                .context("the file is damaged")?,
+            None => ChannelRecord {
+                version: VERSION,
+                ring: ring.header.id,
+                scouted: ring.next_seq()?.previous(),
+                producer: random()?,
+                letters: 0,
+                letters_published: 0,
+            },
+        };
+        if record.ring != ring.header.id || record.scouted >= ring.next_seq()? {
+            return Err(error!(
+                ForeignBookmark,
+                "these subscribers are from another ring, or from a later state of this one; \
+                 put their ring back, or remove this file and add them again"
+            ));
+        }
+        let load = |(id, record): (u64, Record)| {
+            Ok(Subscriber::new(id, record.clone(), record.selection.compile()?))
+        };
+        let mut subscribers = tables
+            .records(CHANNEL + 1..=u64::MAX)?
+            .into_iter()
+            .map(load)
+            .collect::<Result<Vec<_>>>()?;
+        subscribers.sort_by(|a, b| a.record.name.cmp(&b.record.name));
+        drop(tables);
+        transaction.abort()?;
+        let scout = Scout::new(Tap::open(
+            channel.clone(),
+            Selection::all(),
+            Start::At(record.scouted + 1),
+        )?);
+        let (channel, now) = (channel.clone(), Instant::now());
+        Ok(Self {
+            channel,
+            database,
+            saved: (record.clone(), now),
+            record,
+            subscribers,
+            scout,
+            is_recovered: false,
+            next_letters: now,
+        })
+    }
+
+    /// Runs a round with these jobs, and returns how long it may rest if nothing comes up.
+    pub fn run(&mut self, realm: &Realm, jobs: &mut [Box<dyn Job>]) -> Result<Option<Duration>> {
+        let waits = self.channel.live_ring()?.header.when_full == WhenFull::Wait;
+        let transaction = self.database.begin_write()?;
+        let (is_caught_up, is_changed) = self.work(Tables::open(&transaction)?, jobs)?;
+        // A ring that waits is let go only as far as is stored, so there each step is.
+        let is_pressing = waits || self.saved.1.elapsed() >= SAVE_INTERVAL;
+        if is_changed || self.record != self.saved.0 && is_pressing {
+            self.commit(transaction)?;
+        } else {
+            transaction.abort()?;
+        }
+
+        self.hold(&*self.channel.live_ring()?)?;
+        for subscriber in &mut self.subscribers {
+            if std::mem::take(&mut subscriber.has_news) {
+                subscriber.bell.send_replace(());
+            }
+            // A tap keeps a frame, and after a resize the whole of the old file.
+            subscriber
+                .tap
+                .take_if(|(tap, _)| subscriber.bell.receiver_count() == 0 || tap.is_lapped());
+        }
+        if self.record.letters_published < self.record.letters
+            && self.next_letters <= Instant::now()
+        {
+            self.publish_letters(realm)?;
+        }
+        // A resize leaves all of a ring that waits held, and may bring no news.
+        let recheck = (waits && self.has_subscribers()).then_some(LONGEST_REST);
+        Ok(self
+            .rest()
+            .into_iter()
+            .chain(recheck)
+            .chain((!is_caught_up).then_some(Duration::ZERO))
+            .min())
+    }
+
+    /// Whether anything depends on the ring's news.
+    pub fn has_subscribers(&self) -> bool {
+        !self.subscribers.is_empty()
+    }
+
+    /// Says whether the scout has caught up, and whether anything must be stored at once.
+    fn work(&mut self, tables: Tables<'_>, jobs: &mut [Box<dyn Job>]) -> Result<(bool, bool)> {
+        let (channel, ring, scouted) = (&self.channel, self.record.ring, self.record.scouted);
+        let books =
+            Books { tables, channel, ring, record: &mut self.record, scouted, now: Time::now() };
+        let mut round = Round {
+            books,
+            subscribers: &mut self.subscribers,
+            scout: &mut self.scout,
+            is_changed: false,
+        };
+        if !std::mem::replace(&mut self.is_recovered, true) {
+            round.each(Subscriber::recover_flights)?;
+        }
+        let is_caught_up = round.scout.run(&mut round.books, round.subscribers)?;
+        round.books.now = Time::now();
+        round.each(Subscriber::keep_time)?;
+        jobs.iter_mut().try_for_each(|job| job.run(&mut round))?;
+        let mut is_changed = round.is_changed;
+        round.each(|subscriber, books| {
+            subscriber.announce_due(books)?;
+            if std::mem::take(&mut subscriber.is_changed) {
+                subscriber.note_flights();
+                books.tables.save_record(subscriber.id, &subscriber.record)?;
+                is_changed = true;
+            }
+            Ok(())
+        })?;
+        round.books.record.scouted = round.books.scouted;
+        Ok((is_caught_up, is_changed))
+    }
+
+    fn commit(&mut self, transaction: WriteTransaction) -> Result<()> {
+        Tables::open(&transaction)?.save_record(CHANNEL, &self.record)?;
+        transaction.commit()?;
+        self.saved = (self.record.clone(), Instant::now());
+        Ok(())
+    }
+
+    fn publish_letters(&mut self, realm: &Realm) -> Result<()> {
+        let transaction = self.database.begin_write()?;
+        let published = letters::letter_box(&realm.channels).and_then(|letter_box| {
+            letters::publish(&mut Tables::open(&transaction)?, &letter_box, self.record.producer)
+        });
+        match published {
+            Ok(count) => {
+                self.record.letters_published = count.unwrap_or(self.record.letters);
+                self.commit(transaction)
+            }
+            Err(error) => {
+                tracing::error!(
+                    channel = self.channel.name,
+                    "dead letters wait to be published: {error}"
+                );
+                self.next_letters = Instant::now() + LETTER_PAUSE;
+                Ok(())
+            }
+        }
+    }
+
+    /// Holds a ring that waits at the oldest message that a subscriber still needs from it.
+    fn hold(&self, ring: &Ring) -> Result<()> {
+        if ring.header.when_full != WhenFull::Wait {
+            return Ok(());
+        }
+        let needs = self.subscribers.iter().map(|subscriber| {
+            let in_flight = subscriber
+                .flights
+                .iter()
+                .find(|(_, flight)| !flight.is_parked)
+                .map(|(seq, _)| *seq);
+            let next = subscriber.cursor(self.record.scouted).min(self.record.scouted) + 1;
+            (in_flight.map_or(next, |seq| seq.min(next)), subscriber.record.name.as_str())
+        });
+        let hold = needs.min().map(|(seq, name): (Seq, _)| {
+            ring.position_of_message(seq).map(|position| (position, name))
+        });
+        ring.hold(hold.transpose()?);
+        Ok(())
+    }
+
+    fn rest(&self) -> Option<Duration> {
+        let now = Time::now();
+        let timers = self
+            .subscribers
+            .iter()
+            .filter_map(|subscriber| subscriber.rest(now))
+            .map(|rest| rest.min(LONGEST_REST));
+        let save = (self.record != self.saved.0)
+            .then(|| SAVE_INTERVAL.saturating_sub(self.saved.1.elapsed()));
+        let letters = (self.record.letters_published < self.record.letters)
+            .then(|| self.next_letters.saturating_duration_since(Instant::now()));
+        timers.chain(save).chain(letters).min()
+    }
+}

@@ -1,0 +1,162 @@
+//! Dead letters: making them, publishing each exactly once, and putting them back.
+//!
+//! A letter goes into the outbox in the transaction that ends its message. It is published under
+//! its count as a producer's number, and leaves the outbox once its channel has it on disk.
+
+use std::sync::Arc;
+
+use super::round::Books;
+use super::store::{Ending, Parked, Tables};
+use super::subscriber::Subscriber;
+use crate::error::{ErrorKind, Result};
+use crate::message::{
+    Batch, Bookmark, Message, Metadata, Properties, Selection, Seq, Start, Time, Value, Window,
+};
+use crate::server::channels::Channels;
+use crate::server::hosted::Hosted;
+use crate::server::intake::{self, Parcel};
+use crate::server::tap::Tap;
+use crate::wire::{ChannelOptions, DEAD_LETTER_CHANNEL};
+
+/// Large enough for a letter about the largest message.
+const DEAD_LETTER_RING_BYTES: u64 = 64 << 20;
+const MAX_DETAIL_BYTES: usize = 1024;
+const MAX_PUBLISHED_IN_ROUND: u64 = 20_000;
+
+/// The properties that a letter has beyond its message's own.
+const REASON: &str = "dead_reason";
+const DETAIL: &str = "dead_detail";
+const CHANNEL: &str = "dead_channel";
+const SUBSCRIBER: &str = "dead_subscriber";
+const BOOKMARK: &str = "dead_bookmark";
+const SEQ: &str = "dead_seq";
+const TRIES: &str = "dead_tries";
+const ADDED: [&str; 7] = [REASON, DETAIL, CHANNEL, SUBSCRIBER, BOOKMARK, SEQ, TRIES];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    MaxTries,
+    Rejected,
+    Expired,
+    NoRoom,
+}
+
+impl Books<'_, '_> {
+    pub fn post_letter(
+        &mut self,
+        subscriber: &str,
+        message: Message<'_>,
+        tries: u32,
+        cause: Cause,
+        detail: &str,
+    ) -> Result<()> {
+        // A letter about a letter would come to the same subscribers again, without end.
+        if self.channel.name == DEAD_LETTER_CHANNEL && message.properties().get(REASON).is_some() {
+            return Ok(());
+        }
+        let reason = match cause {
+            Cause::MaxTries => "max-tries",
+            Cause::Rejected => "rejected",
+            Cause::Expired => "expired",
+            Cause::NoRoom => "no-room",
+        };
+        let (mut metadata, bookmark) =
+            (own_properties(message.properties()), message.bookmark().to_string());
+        let values: [Value<'_>; 7] = [
+            reason.into(),
+            detail[..detail.floor_char_boundary(MAX_DETAIL_BYTES)].into(),
+            self.channel.name.as_str().into(),
+            subscriber.into(),
+            bookmark.as_str().into(),
+            Value::Integer(message.seq().get() as i64),
+            tries.into(),
+        ];
+        ADDED.into_iter().zip(values).for_each(|(name, value)| metadata.add(name, value));
+        let mut letter = Batch::new();
+        letter.push_with(message.type_name(), message.payload(), &metadata)?;
+        self.record.letters += 1;
+        self.tables.post(self.record.letters, &letter)
+    }
+}
+
+/// A message's properties, without its delivery options and what a letter adds.
+fn own_properties(properties: Properties<'_>) -> Metadata {
+    let mut metadata = Metadata::new();
+    properties
+        .iter()
+        .filter(|(name, _)| !ADDED.contains(name))
+        .for_each(|(name, value)| metadata.add(name, value));
+    metadata
+}
+
+/// The channel for dead letters, made if need be.
+pub fn letter_box(channels: &Channels) -> Result<Arc<Hosted>> {
+    match channels
+        .create(DEAD_LETTER_CHANNEL, &ChannelOptions::default().with_size(DEAD_LETTER_RING_BYTES))
+    {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+        _ => channels.find(DEAD_LETTER_CHANNEL)?,
+    }
+}
+
+/// Moves letters from the outbox to their channel, and returns the count of the last, if any.
+pub fn publish(tables: &mut Tables<'_>, letter_box: &Hosted, producer: u64) -> Result<Option<u64>> {
+    // After a crash, some of them may be there already. If that cannot be known, twice beats never.
+    let oldest = letter_box.ring()?.seek(Start::Oldest, &Selection::all())?.1;
+    let (ticket, _) = intake::admit(letter_box, producer, Some(oldest))
+        .or_else(|_| intake::admit(letter_box, producer, None))?;
+    let (mut letter, mut parcel) = (Batch::new(), Parcel::default());
+    let (mut published, mut left, mut failure) = (None, MAX_PUBLISHED_IN_ROUND, Ok(()));
+    tables.read_outbox(|count, record| {
+        letter.adopt(1, record.len()).copy_from_slice(record);
+        parcel.fill(letter.body(), ticket.stamp(count));
+        failure = intake::store_patiently(letter_box, &ticket, &parcel)
+            .map(|end| published = Some((count, end)));
+        left -= 1;
+        failure.is_ok() && left > 0
+    })?;
+    match published {
+        Some((count, end)) => {
+            letter_box.ring()?.sync_until(end.seq + 1)?;
+            tables.clear_outbox(count).map(|()| Some(count))
+        }
+        None => failure.map(|()| None),
+    }
+}
+
+impl Subscriber {
+    /// Parks its dead letters again, if `is_wanted`, and says how many.
+    pub fn requeue(
+        &mut self,
+        books: &mut Books<'_, '_>,
+        letter_box: Arc<Hosted>,
+        is_wanted: impl Fn(Seq) -> bool,
+    ) -> Result<u64> {
+        let (end, mut count) = (letter_box.ring()?.next_seq()?.previous(), 0);
+        Tap::open(letter_box, Selection::all(), Start::Oldest)?.read_until(end, |letter| {
+            let properties = letter.properties();
+            let Some(Value::String(bookmark)) = properties.get(BOOKMARK) else { return Ok(true) };
+            let Ok(bookmark) = bookmark.parse::<Bookmark>() else { return Ok(true) };
+            if properties.get(SUBSCRIBER) != Some(self.record.name.as_str().into())
+                || bookmark.ring != books.ring
+                || !is_wanted(bookmark.seq)
+            {
+                return Ok(true);
+            }
+            // The ending makes sure that a letter goes back once, and only for a message that failed.
+            match books.tables.ending(self.id, bookmark.seq)? {
+                Some(Ending::Failed) => self.record.failed -= 1,
+                Some(Ending::Expired) => self.record.expired -= 1,
+                _ => return Ok(true),
+            }
+            books.tables.remove_ending(self.id, bookmark.seq)?;
+            (self.record.endings, count) = (self.record.endings - 1, count + 1);
+            let metadata = own_properties(properties);
+            let parked =
+                Parked { window: Window { due: books.now, expires: Time::NEVER }, tries: 0 };
+            self.park(books, Message { bookmark, metadata: &metadata.0, ..letter }, parked)
+                .map(|()| true)
+        })?;
+        Ok(count)
+    }
+}
