@@ -36,6 +36,7 @@ mod publishing;
 mod reading;
 mod realm;
 mod reload;
+mod routes;
 mod session;
 mod subscribers;
 mod tap;
@@ -52,6 +53,7 @@ use tokio::time::MissedTickBehavior;
 
 pub use access::{Right, Rule, Who};
 pub use config::{Config, TlsFiles};
+pub use routes::{Command, CommandRun, Report, run_command};
 pub use values::{duration, listen_address, ring_size};
 
 use crate::error::{Context, Error, Result, error};

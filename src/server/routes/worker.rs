@@ -1,0 +1,205 @@
+//! Gathers a batch, has a courier deliver it, and settles each message as that turns out.
+//!
+//! Every message that a worker holds has its lease renewed until it is settled or released.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use super::courier::{Attempt, Depot, Down, Trip};
+use super::parcel::Origin;
+use crate::client::{Outcome, Subscriber};
+use crate::error::{Context, ErrorKind, Result, error};
+use crate::message::{Gap, Message, Taken};
+
+/// How long a running delivery may go on once its route is told to stop.
+pub const GRACE: Duration = Duration::from_secs(10);
+/// How often a waiting worker looks whether it should stop.
+pub const TICK: Duration = Duration::from_millis(250);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// A batch takes no more once it has this size.
+const BATCH_BYTES: usize = 16 << 20;
+
+pub fn check_timeout(timeout: Duration) -> Result<Duration> {
+    if (Duration::from_millis(1)..=Duration::from_hours(24)).contains(&timeout) {
+        return Ok(timeout);
+    }
+    Err(error!(InvalidInput, "invalid timeout {timeout:?}: it may be from 1 ms to a day"))
+}
+
+/// What a route has met.
+#[derive(Clone, Copy, Debug)]
+pub enum Report<'a> {
+    /// A try has ended, and the server has been told.
+    Tried {
+        /// The message.
+        message: Message<'a>,
+        /// How often it has been taken, including this time.
+        tries: u32,
+        /// What came of it.
+        outcome: &'a Outcome,
+    },
+    /// Messages that were gone before they could be taken.
+    Gap(Gap),
+}
+
+/// What the workers of one route have in common.
+pub struct Duty<'a> {
+    pub origin: Origin,
+    pub depot: Arc<dyn Depot>,
+    pub timeout: Duration,
+    pub stop: &'a AtomicBool,
+}
+
+impl Duty<'_> {
+    pub fn is_stopped(&self) -> bool {
+        // Relaxed: the flag guards no data.
+        self.stop.load(Ordering::Relaxed)
+    }
+}
+
+/// The messages that one connection has leased.
+pub struct Load {
+    takes: Vec<Taken>,
+    /// The unsettled ones, each with its place among all, in the order of delivery.
+    held: VecDeque<(usize, crate::Seq)>,
+    renewed: Instant,
+    /// A lease has ended all the same, so another worker may have the rest.
+    has_lapsed: bool,
+}
+
+impl Load {
+    /// Waits up to `wait` for a message, and then up to `linger` until there are `most`.
+    pub fn gather(
+        duty: &Duty<'_>,
+        subscriber: &mut Subscriber,
+        (most, linger): (usize, Duration),
+        wait: Duration,
+        report: &mut dyn FnMut(Report<'_>),
+    ) -> Result<Option<Self>> {
+        let (mut end, mut bytes, mut load) = (Instant::now() + wait, 0, None::<Self>);
+        loop {
+            let room = most - load.as_ref().map_or(0, |load| load.held.len());
+            let wait = end.saturating_duration_since(Instant::now());
+            let pause = if load.is_some() { pause(subscriber) } else { TICK };
+            let taken = subscriber.take(room, wait.min(pause))?;
+            taken.gaps.iter().for_each(|gap| report(Report::Gap(*gap)));
+            let (count, is_dry) = (taken.len(), taken.is_empty());
+            if count > 0 {
+                bytes += taken.batch.bytes();
+                let load = load.get_or_insert_with(|| {
+                    let renewed = Instant::now();
+                    end = renewed + linger;
+                    Self { takes: Vec::new(), held: VecDeque::new(), renewed, has_lapsed: false }
+                });
+                load.held.extend((load.held.len()..).zip(taken.seqs()));
+                load.takes.push(taken);
+            }
+            load.as_mut().map(|load| load.renew(subscriber)).transpose()?;
+            let is_full = count >= room || bytes >= BATCH_BYTES;
+            if is_full || duty.is_stopped() || (is_dry && Instant::now() >= end) {
+                return Ok(load);
+            }
+        }
+    }
+
+    /// Extends the leases, if it is time to.
+    pub fn renew(&mut self, subscriber: &mut Subscriber) -> Result<()> {
+        let lease = subscriber.ack_wait();
+        if self.renewed.elapsed() >= lease / 4 {
+            self.renewed = Instant::now();
+            let extended = subscriber.extend(self.held.iter().map(|(_, seq)| *seq), lease);
+            self.has_lapsed |= !in_time(extended)?;
+        }
+        Ok(())
+    }
+
+    /// Delivers one message after another, and releases those that a stop leaves over.
+    pub fn deliver(
+        mut self,
+        duty: &Duty<'_>,
+        subscriber: &mut Subscriber,
+        report: &mut dyn FnMut(Report<'_>),
+    ) -> Result<()> {
+        let takes: Arc<[Taken]> = std::mem::take(&mut self.takes).into();
+        let messages = Vec::from_iter(takes.iter().flat_map(Taken::messages));
+        // Each retry begins further on, or a message that hangs would fail the same others each time.
+        self.held.rotate_left(messages[0].1.saturating_sub(1) as usize % messages.len());
+        let trip = Trip::start(duty.depot.clone(), duty.origin.clone(), takes.clone())
+            .context("cannot start a thread")?;
+        let mut settle = |subscriber: &mut Subscriber, held: &[(usize, _)], outcome: Outcome| {
+            let seqs = held.iter().map(|(_, seq)| *seq);
+            in_time(match &outcome {
+                Outcome::Ack => subscriber.ack(seqs),
+                Outcome::Retry(reason) => subscriber.retry(seqs, reason),
+                Outcome::Reject(reason) => subscriber.reject(seqs, reason),
+            })?;
+            for (message, tries) in held.iter().map(|(index, _)| messages[*index]) {
+                report(Report::Tried { message, tries, outcome: &outcome });
+            }
+            Ok(())
+        };
+
+        let mut down = None;
+        while let Some(&next) = self.held.front().filter(|_| !duty.is_stopped() && !self.has_lapsed)
+        {
+            trip.order(next.0);
+            match self.await_attempt(duty, subscriber, &trip)? {
+                Some(Ok(outcome)) => settle(subscriber, &[next], outcome)?,
+                Some(Err(Down(reason))) => {
+                    down = Some(reason);
+                    break;
+                }
+                None => break,
+            }
+            self.held.pop_front();
+        }
+        // A command is dead before its message can go to another.
+        drop(trip);
+        match (down, &*self.held.make_contiguous()) {
+            (Some(reason), [first, rest @ ..]) => {
+                let untried = format!("another message of its batch failed: {reason}");
+                settle(subscriber, &[*first], Outcome::Retry(reason))?;
+                settle(subscriber, rest, Outcome::Retry(untried))
+            }
+            (_, rest) => in_time(subscriber.release(rest.iter().map(|(_, seq)| *seq))).map(drop),
+        }
+    }
+
+    /// `None` if the grace after a stop has run out.
+    fn await_attempt(
+        &mut self,
+        duty: &Duty<'_>,
+        subscriber: &mut Subscriber,
+        trip: &Trip,
+    ) -> Result<Option<Attempt>> {
+        let (started, mut stopped) = (Instant::now(), None);
+        loop {
+            self.renew(subscriber)?;
+            let left = duty.timeout.saturating_sub(started.elapsed());
+            if let Some(attempt) = trip.attempt(left.min(pause(subscriber))) {
+                return Ok(Some(attempt));
+            }
+            if left.is_zero() {
+                return Ok(Some(Err(Down(format!("timed out after {:?}", duty.timeout)))));
+            }
+            if duty.is_stopped() && stopped.get_or_insert_with(Instant::now).elapsed() >= GRACE {
+                return Ok(None);
+            }
+        }
+    }
+}
+
+/// How long a worker that holds leases may wait at a time.
+pub fn pause(subscriber: &Subscriber) -> Duration {
+    TICK.min(subscriber.ack_wait() / 4)
+}
+
+/// A verdict that comes too late is no failure: the message comes again, or is a dead letter.
+fn in_time(settled: Result<()>) -> Result<bool> {
+    match settled {
+        Err(error) if error.kind() == ErrorKind::TooLate => Ok(false),
+        settled => settled.map(|()| true),
+    }
+}
