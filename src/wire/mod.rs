@@ -20,7 +20,10 @@ pub(crate) use packet::{
 pub use reports::{ChannelStatus, Resized, ServerInfo, TypeSummary};
 pub use request::Token;
 pub(crate) use request::{Opening, Page, Publishing, Request, Stored};
-pub(crate) use subscribers::{Answer, Ask, Runs, SubscriberRequest, Verdict, Working, millis};
+pub(crate) use subscribers::{
+    Answer, Ask, LONGEST_SPAN_MS, Runs, SubscriberRequest, Verdict, Working, check_lease,
+    cut_reason, millis,
+};
 pub use subscribers::{
     DEAD_LETTER_CHANNEL, MAX_IN_FLIGHT, MessageState, MessageStatus, SubscriberInfo,
     SubscriberOptions,

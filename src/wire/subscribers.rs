@@ -4,12 +4,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::{Result, error};
 use crate::message::{Gap, RingId, Selection, SelectionSource, Seq, Start, Time};
 
 /// The channel that gets a copy of each message that fails or expires. It is made when needed.
 pub const DEAD_LETTER_CHANNEL: &str = "dead-letters";
 /// The most messages of one take, and the most that a subscriber has in flight.
 pub const MAX_IN_FLIGHT: usize = 1 << 16;
+/// The longest lease, and the longest first backoff.
+pub const LONGEST_SPAN_MS: u64 = 24 * 3600 * 1000;
+/// How much is kept of the reason for a failure.
+const MAX_REASON_BYTES: usize = 1024;
 
 /// A subscriber's settings. When it is added, those left out get their defaults; when it is
 /// changed, they stay as they are.
@@ -76,7 +81,7 @@ pub(crate) fn millis(duration: Duration) -> u64 {
 /// A subscriber at one moment.
 ///
 /// Each message that is meant for it is in exactly one of `backlog`, `delayed`, `in_flight`, `done`,
-/// `failed`, `expired` and `lost`.
+/// `failed`, `expired` and `lost`, except that one which has just expired takes a moment to be counted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SubscriberInfo {
@@ -217,6 +222,38 @@ pub enum Ask {
     },
     /// Says only that the last gaps have arrived, as any ask does.
     Leave,
+}
+
+impl Ask {
+    /// A refusal ends the connection and all its leases, so a worker checks before it asks.
+    pub fn check(&self) -> Result<()> {
+        match self {
+            Self::Take { most: 0 } | Self::Browse { most: 0, .. } => {
+                Err(error!(InvalidInput, "cannot take or browse 0 messages"))
+            }
+            Self::Settle { seqs, .. } if seqs.len() > MAX_IN_FLIGHT as u64 => Err(error!(
+                TooLarge,
+                "too many messages in one verdict: the limit is {MAX_IN_FLIGHT}"
+            )),
+            Self::Settle { verdict: Verdict::Extend(millis), .. } => check_lease(*millis),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn check_lease(millis: u64) -> Result<()> {
+    if !(1..=LONGEST_SPAN_MS).contains(&millis) {
+        return Err(error!(
+            InvalidInput,
+            "invalid lease of {millis} ms: it may be from 1 ms to a day"
+        ));
+    }
+    Ok(())
+}
+
+/// As much of a reason as is kept.
+pub fn cut_reason(reason: &str) -> &str {
+    &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)]
 }
 
 /// What becomes of messages that a worker has.

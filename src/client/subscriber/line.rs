@@ -94,6 +94,7 @@ impl Line {
     /// `None` if the connection was lost.
     fn try_ask(&mut self, ask: &Ask, taken: &mut Taken) -> Result<Option<Answer>> {
         self.fork_guard.check()?;
+        ask.check()?;
         match self.exchange(ask, taken) {
             Ok(answer) => {
                 self.backoff.succeed();

@@ -13,7 +13,7 @@ use super::wait::Deadline;
 use super::{Channel, Wait};
 use crate::error::{Error, Result, error};
 use crate::message::{Seq, Taken, Work};
-use crate::wire::{Ask, MAX_IN_FLIGHT, Runs, Verdict, millis};
+use crate::wire::{Ask, MAX_IN_FLIGHT, Runs, Verdict, cut_reason, millis};
 use line::Line;
 
 /// How long a lost connection is tried again for, before a verdict fails.
@@ -111,12 +111,12 @@ impl Subscriber {
     /// Like the next three, this is [`TooLate`](crate::ErrorKind::TooLate) for a message whose
     /// lease has ended. All the others are settled nevertheless.
     pub fn retry(&mut self, seqs: impl IntoIterator<Item = Seq>, reason: &str) -> Result<()> {
-        self.settle(seqs, &Verdict::Retry(reason.to_owned()))
+        self.settle(seqs, &Verdict::Retry(cut_reason(reason).to_owned()))
     }
 
     /// Makes them dead letters at once, with this reason.
     pub fn reject(&mut self, seqs: impl IntoIterator<Item = Seq>, reason: &str) -> Result<()> {
-        self.settle(seqs, &Verdict::Reject(reason.to_owned()))
+        self.settle(seqs, &Verdict::Reject(cut_reason(reason).to_owned()))
     }
 
     /// Gives them back untried. They can be taken again at once, and this take does not count.
@@ -226,8 +226,8 @@ impl From<Outcome> for Verdict {
     fn from(outcome: Outcome) -> Self {
         match outcome {
             Outcome::Ack => Self::Ack,
-            Outcome::Retry(reason) => Self::Retry(reason),
-            Outcome::Reject(reason) => Self::Reject(reason),
+            Outcome::Retry(reason) => Self::Retry(cut_reason(&reason).to_owned()),
+            Outcome::Reject(reason) => Self::Reject(cut_reason(&reason).to_owned()),
         }
     }
 }

@@ -11,19 +11,17 @@ use redb::{Database, WriteTransaction};
 
 use super::round::{Books, ChannelRecord, Round};
 use super::scout::Scout;
-use super::store::{self, Tables};
+use super::store::{self, CHANNEL, Tables};
 use super::subscriber::{Record, Subscriber};
 use super::{Job, letters};
-use crate::error::{Context, Result, error};
+use crate::error::{Error, Result, error};
 use crate::message::{Selection, Seq, Start, Time};
-use crate::ring::{Ring, WhenFull, random, sync_directory};
+use crate::ring::{Position, Ring, WhenFull, random};
 use crate::server::Realm;
 use crate::server::hosted::Hosted;
 use crate::server::tap::Tap;
 
 const VERSION: u32 = 1;
-/// The id under which the channel's own record is stored.
-const CHANNEL: u64 = 0;
 /// How soon the scout's progress is stored, when nothing else is.
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 /// How long dead letters that could not be published wait for the next try.
@@ -36,12 +34,21 @@ pub struct Engine {
     channel: Arc<Hosted>,
     database: Database,
     record: ChannelRecord,
-    /// The record as it is on disk, and when that was written.
-    saved: (ChannelRecord, Instant),
+    saved: Saved,
     subscribers: Vec<Subscriber>,
     scout: Scout,
     is_recovered: bool,
     next_letters: Instant,
+    /// Why dead letters stay in the outbox, if they do.
+    pub stuck_letters: Option<Error>,
+}
+
+/// The channel's record as it is on disk, when that was written, and where the scout stood.
+#[derive(Debug)]
+struct Saved {
+    record: ChannelRecord,
+    at: Instant,
+    position: Position,
 }
 
 pub fn path(realm: &Realm, channel: &str) -> PathBuf {
@@ -51,11 +58,24 @@ pub fn path(realm: &Realm, channel: &str) -> PathBuf {
 impl Engine {
     pub fn load(realm: &Realm, channel: &Arc<Hosted>) -> Result<Self> {
         let (path, ring) = (path(realm, &channel.name), channel.live_ring()?);
+        if path.symlink_metadata().is_err() {
+            let record = ChannelRecord {
+                version: VERSION,
+                ring: ring.header.id,
+                scouted: ring.next_seq()?.previous(),
+                producer: random()?,
+                letters: 0,
+                letters_published: 0,
+            };
+            store::create(&path, &record)?;
+        }
         let database = store::open(&path)?;
-        sync_directory(realm.directory.path())?;
         let transaction = database.begin_write()?;
         let tables = Tables::open(&transaction)?;
-        let record = match tables.records::<serde_json::Value>(CHANNEL..=CHANNEL)?.pop() {
+        let record: ChannelRecord = match tables
+            .records::<serde_json::Value>(CHANNEL..=CHANNEL)?
+            .pop()
+        {
             Some((_, stored)) if stored["version"] != VERSION => {
                 return Err(error!(
                     Unsupported,
@@ -63,17 +83,8 @@ impl Engine {
                     stored["version"]
                 ));
             }
-            Some((_, stored)) => serde_json::from_value(stored)
-                .map_err(std::io::Error::from)
-                .context("the file is damaged")?,
-            None => ChannelRecord {
-                version: VERSION,
-                ring: ring.header.id,
-                scouted: ring.next_seq()?.previous(),
-                producer: random()?,
-                letters: 0,
-                letters_published: 0,
-            },
+            Some((_, stored)) => serde_json::from_value(stored).map_err(store::damaged)?,
+            None => return Err(store::damaged("it names no ring")),
         };
         if record.ring != ring.header.id || record.scouted >= ring.next_seq()? {
             return Err(error!(
@@ -102,23 +113,29 @@ impl Engine {
         Ok(Self {
             channel,
             database,
-            saved: (record.clone(), now),
+            saved: Saved { record: record.clone(), at: now, position: scout.position() },
             record,
             subscribers,
             scout,
             is_recovered: false,
             next_letters: now,
+            stuck_letters: None,
         })
     }
 
     /// Runs a round with these jobs, and returns how long it may rest if nothing comes up.
     pub fn run(&mut self, realm: &Realm, jobs: &mut [Box<dyn Job>]) -> Result<Option<Duration>> {
-        let waits = self.channel.live_ring()?.header.when_full == WhenFull::Wait;
+        let header = self.channel.live_ring()?.header;
+        let waits = header.when_full == WhenFull::Wait;
         let transaction = self.database.begin_write()?;
         let (is_caught_up, is_changed) = self.work(Tables::open(&transaction)?, jobs)?;
-        // A ring that waits is let go only as far as is stored, so there each step is.
-        let is_pressing = waits || self.saved.1.elapsed() >= SAVE_INTERVAL;
-        if is_changed || self.record != self.saved.0 && is_pressing {
+        // A ring that waits is let go only as far as is stored, so there each step is. Any other
+        // must not overwrite the stored place, or a restart would report a gap where none was.
+        let unsaved_bytes = self.scout.position().0.abs_diff(self.saved.position.0);
+        let is_pressing = waits
+            || unsaved_bytes > header.capacity / 2
+            || self.saved.at.elapsed() >= SAVE_INTERVAL;
+        if is_changed || self.record != self.saved.record && is_pressing {
             self.commit(transaction)?;
         } else {
             transaction.abort()?;
@@ -189,7 +206,11 @@ impl Engine {
     fn commit(&mut self, transaction: WriteTransaction) -> Result<()> {
         Tables::open(&transaction)?.save_record(CHANNEL, &self.record)?;
         transaction.commit()?;
-        self.saved = (self.record.clone(), Instant::now());
+        self.saved = Saved {
+            record: self.record.clone(),
+            at: Instant::now(),
+            position: self.scout.position(),
+        };
         Ok(())
     }
 
@@ -200,14 +221,12 @@ impl Engine {
         });
         match published {
             Ok(count) => {
+                self.stuck_letters = None;
                 self.record.letters_published = count.unwrap_or(self.record.letters);
                 self.commit(transaction)
             }
             Err(error) => {
-                tracing::error!(
-                    channel = self.channel.name,
-                    "dead letters wait to be published: {error}"
-                );
+                self.stuck_letters = Some(error.about("dead letters wait to be published"));
                 self.next_letters = Instant::now() + LETTER_PAUSE;
                 Ok(())
             }
@@ -242,8 +261,8 @@ impl Engine {
             .iter()
             .filter_map(|subscriber| subscriber.rest(now))
             .map(|rest| rest.min(LONGEST_REST));
-        let save = (self.record != self.saved.0)
-            .then(|| SAVE_INTERVAL.saturating_sub(self.saved.1.elapsed()));
+        let save = (self.record != self.saved.record)
+            .then(|| SAVE_INTERVAL.saturating_sub(self.saved.at.elapsed()));
         let letters = (self.record.letters_published < self.record.letters)
             .then(|| self.next_letters.saturating_duration_since(Instant::now()));
         timers.chain(save).chain(letters).min()

@@ -9,7 +9,7 @@ use super::round::Books;
 use super::store::{Ending, Parked};
 use super::subscriber::{Flight, Subscriber};
 use crate::error::Result;
-use crate::message::{Event, GapReason, Message, Selection, Seq, Start, Taken, Time, Window};
+use crate::message::{Event, Gap, GapReason, Message, Selection, Seq, Start, Taken, Time, Window};
 use crate::server::tap::Tap;
 use crate::wire::{MAX_IN_FLIGHT, Runs, Verdict};
 
@@ -226,6 +226,7 @@ impl Subscriber {
             .flat_map(|(tries, seqs)| seqs.iter().take(MAX_IN_FLIGHT).map(|seq| (seq, *tries)))
             .collect();
         let mut tap = Tap::open(books.channel.clone(), Selection::all(), Start::Now)?;
+        let mut gaps = Vec::<Gap>::new();
         for (seq, tries) in in_order {
             self.is_changed = true;
             if let Some(parked) = books.tables.parked(self.id, seq)? {
@@ -236,22 +237,23 @@ impl Subscriber {
                 })?;
                 continue;
             }
-            match tap.fetch(seq)? {
-                Event::Message(message) => self.take_back(
-                    books,
-                    message,
-                    tries,
-                    message.delivery().window(message.time()).expires,
-                    why,
-                )?,
-                Event::Gap(gap) => self.lose(books, crate::Gap { first: seq, last: seq, ..gap })?,
-                Event::Idle => self.lose(
-                    books,
-                    crate::Gap { first: seq, last: seq, reason: GapReason::Damaged },
-                )?,
+            let reason = match tap.fetch(seq)? {
+                Event::Message(message) => {
+                    let expires = message.delivery().window(message.time()).expires;
+                    self.take_back(books, message, tries, expires, why)?;
+                    continue;
+                }
+                Event::Gap(gap) => gap.reason,
+                Event::Idle => GapReason::Damaged,
+            };
+            // A power cut's gap has no count, and these messages are known to have existed.
+            let reason = if reason == GapReason::PowerCut { GapReason::Damaged } else { reason };
+            match gaps.last_mut() {
+                Some(gap) if (gap.last + 1, gap.reason) == (seq, reason) => gap.last = seq,
+                _ => gaps.push(Gap { first: seq, last: seq, reason }),
             }
         }
-        Ok(())
+        gaps.into_iter().try_for_each(|gap| self.lose(books, gap))
     }
 
     fn expect_lease_end(&mut self, end: Instant) {

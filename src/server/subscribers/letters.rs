@@ -16,11 +16,10 @@ use crate::server::channels::Channels;
 use crate::server::hosted::Hosted;
 use crate::server::intake::{self, Parcel};
 use crate::server::tap::Tap;
-use crate::wire::{ChannelOptions, DEAD_LETTER_CHANNEL};
+use crate::wire::{ChannelOptions, DEAD_LETTER_CHANNEL, cut_reason};
 
 /// Large enough for a letter about the largest message.
 const DEAD_LETTER_RING_BYTES: u64 = 64 << 20;
-const MAX_DETAIL_BYTES: usize = 1024;
 const MAX_PUBLISHED_IN_ROUND: u64 = 20_000;
 
 /// The properties that a letter has beyond its message's own.
@@ -64,7 +63,7 @@ impl Books<'_, '_> {
             (own_properties(message.properties()), message.bookmark().to_string());
         let values: [Value<'_>; 7] = [
             reason.into(),
-            detail[..detail.floor_char_boundary(MAX_DETAIL_BYTES)].into(),
+            cut_reason(detail).into(),
             self.channel.name.as_str().into(),
             subscriber.into(),
             bookmark.as_str().into(),

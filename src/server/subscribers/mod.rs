@@ -43,7 +43,7 @@ const MAX_JOBS_IN_ROUND: usize = 1024;
 pub(super) struct Subscribers {
     /// `None` until the channel has had a subscriber.
     jobs: Mutex<Option<mpsc::UnboundedSender<Box<dyn Job>>>>,
-    /// Why they are out of service, if they are.
+    /// Why they are out of service, or their dead letters are stuck.
     problem: Mutex<Option<Error>>,
 }
 
@@ -166,12 +166,14 @@ async fn drive(
             outcome
         })
         .await;
-        let problem = outcome.as_ref().err().cloned();
+        let problem = outcome
+            .as_ref()
+            .map_or_else(|error| Some(error.clone()), |(engine, _)| engine.stuck_letters.clone());
         if let Some(error) = problem
             .as_ref()
             .filter(|_| problem != channel.subscribers.problem() && !queue.is_closed())
         {
-            tracing::error!(channel = channel.name, "its subscribers are out of service: {error}");
+            tracing::error!(channel = channel.name, "unhealthy: {error}");
         }
         *lock(&channel.subscribers.problem) = problem;
         let rest;

@@ -12,6 +12,7 @@ use super::store::Parked;
 use super::subscriber::Subscriber;
 use crate::error::Result;
 use crate::message::{Event, Message, Seq, Time};
+use crate::ring::Position;
 use crate::server::tap::Tap;
 
 /// After setting this many aside, a round ends, so that its transaction stays small.
@@ -30,6 +31,10 @@ pub struct Scout {
 impl Scout {
     pub fn new(tap: Tap) -> Self {
         Self { tap, by_type: HashMap::default(), bytes: 0 }
+    }
+
+    pub fn position(&self) -> Position {
+        self.tap.position()
     }
 
     /// To be called whenever subscribers come, go or change.

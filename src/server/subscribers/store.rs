@@ -14,14 +14,14 @@
 //! | `unreported` | id, first number    | last number and ending of a gap yet to be taken  |
 //! | `outbox`     | count               | the record of a dead letter yet to be published  |
 
-use std::fs::File;
+use std::io::ErrorKind::{InvalidData, UnexpectedEof};
 use std::ops::RangeInclusive;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use redb::backends::FileBackend;
 use redb::{
-    Database, ReadableTable, ReadableTableMetadata, Table, TableDefinition, WriteTransaction,
+    Database, DatabaseError, ReadableTable, ReadableTableMetadata, StorageError, Table,
+    TableDefinition, WriteTransaction,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -30,7 +30,10 @@ use crate::error::{Context, Error, Result, error};
 use crate::message::{
     Batch, Bookmark, Gap, GapReason, Message, Record, RingId, Seq, Taken, Time, Window,
 };
+use crate::ring::Staged;
 
+/// The id under which the channel's own record is stored.
+pub const CHANNEL: u64 = 0;
 const CACHE_BYTES: usize = 16 << 20;
 
 /// A message that is set aside for a subscriber.
@@ -73,18 +76,33 @@ impl Ending {
     }
 }
 
+/// Makes a file with only the channel's record. It appears by rename, so a crash leaves no half.
+pub fn create(path: &Path, channel: &impl Serialize) -> Result<()> {
+    let (staged, file) = Staged::allocate(path, 1)?;
+    file.set_len(0).context("cannot create the file")?;
+    let database = Database::builder().create_with_backend(FileBackend::new(file))?;
+    let transaction = database.begin_write()?;
+    Tables::open(&transaction)?.save_record(CHANNEL, channel)?;
+    transaction.commit()?;
+    drop(database);
+    staged.install()
+}
+
+/// Checks all of the file, since redb trusts what it reads later.
 pub fn open(path: &Path) -> Result<Database> {
-    let mut options = File::options();
-    let file = options
-        .read(true)
-        .write(true)
-        .create(true)
-        .mode(0o600)
-        .open(path)
-        .context("cannot open the file")?;
-    Ok(Database::builder()
+    let opened = Database::builder()
         .set_cache_size(CACHE_BYTES)
-        .create_with_backend(FileBackend::new(file))?)
+        .set_check_integrity_on_open(true)
+        .open(path);
+    opened.map_err(|cause| match cause {
+        DatabaseError::Storage(StorageError::Io(cause))
+            if matches!(cause.kind(), InvalidData | UnexpectedEof) =>
+        {
+            damaged(cause)
+        }
+        DatabaseError::Storage(StorageError::Corrupted(cause)) => damaged(cause),
+        cause => cause.into(),
+    })
 }
 
 /// The tables within one transaction.
@@ -328,8 +346,12 @@ fn message(ring: RingId, seq: Seq, time: Time, bytes: &[u8]) -> Result<Message<'
     })
 }
 
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    error!(Damaged, "the subscribers' state is damaged: {cause}")
+pub fn damaged(cause: impl std::fmt::Display) -> Error {
+    error!(
+        Damaged,
+        "the subscribers' state is damaged ({cause}); put a copy back, or remove this file and \
+         add them again"
+    )
 }
 
 macro_rules! from_redb {

@@ -17,9 +17,8 @@ use super::store::{Ending, Parked};
 use crate::error::{Result, error};
 use crate::message::{Gap, Message, Selection, SelectionSource, Seq, Taken, Time};
 use crate::server::tap::Tap;
-use crate::wire::{Runs, SubscriberOptions};
+use crate::wire::{LONGEST_SPAN_MS, Runs, SubscriberOptions, check_lease};
 
-pub const LONGEST_SPAN_MS: u64 = 24 * 3600 * 1000;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
 /// How many messages a channel sets aside, for all its subscribers together.
 const MAX_PARKED: u64 = 20_000_000;
@@ -93,16 +92,6 @@ impl Record {
         let first = Duration::from_millis(self.backoff_ms);
         (first * (1 << tries.saturating_sub(1).min(24))).min(LONGEST_BACKOFF.max(first))
     }
-}
-
-pub fn check_lease(millis: u64) -> Result<()> {
-    if !(1..=LONGEST_SPAN_MS).contains(&millis) {
-        return Err(error!(
-            InvalidInput,
-            "invalid lease of {millis} ms: it may be from 1 ms to a day"
-        ));
-    }
-    Ok(())
 }
 
 /// A message that a worker has.

@@ -10,16 +10,14 @@ use tokio::time::{sleep, timeout};
 use super::call;
 use super::requests::require_reading;
 use super::round::{Books, no_subscriber};
-use super::subscriber::{Subscriber, check_lease};
+use super::subscriber::Subscriber;
 use crate::error::{Result, error};
 use crate::message::Taken;
 use crate::server::hosted::Hosted;
 use crate::server::link::Link;
 use crate::server::news::Listener;
 use crate::server::session::Session;
-use crate::wire::{
-    Answer, Ask, MAX_IN_FLIGHT, Tag, Verdict, Working, parse_json, put_json, put_taken,
-};
+use crate::wire::{Answer, Ask, MAX_IN_FLIGHT, Tag, Working, parse_json, put_json, put_taken};
 
 /// Room for a verdict on as many scattered messages as can be in flight.
 const MAX_PACKET_BYTES: usize = 2 << 20;
@@ -109,10 +107,10 @@ pub async fn serve(
 impl Worker {
     /// Answers an ask; or for `Await`, returns how long that may last.
     async fn answer(&mut self, link: &mut Link, ask: Ask) -> Result<Option<Duration>> {
+        ask.check()?;
         let number = self.number;
         let (taken, answer) = match ask {
             Ask::Take { most } => {
-                check_most(most)?;
                 (self.has_taken, self.news) = (true, None);
                 self.bell.mark_unchanged();
                 (
@@ -121,7 +119,6 @@ impl Worker {
                 )
             }
             Ask::Browse { most, after } => {
-                check_most(most)?;
                 if self.news.is_none() {
                     self.news = Some(Listener::new(&self.channel)?);
                 }
@@ -135,15 +132,6 @@ impl Worker {
                 )
             }
             Ask::Settle { seqs, verdict } => {
-                if seqs.len() > MAX_IN_FLIGHT as u64 {
-                    return Err(error!(
-                        TooLarge,
-                        "too many messages in one verdict: the limit is {MAX_IN_FLIGHT}"
-                    ));
-                }
-                if let Verdict::Extend(millis) = verdict {
-                    check_lease(millis)?;
-                }
                 let too_late = self
                     .call(link, move |it, books| it.settle(books, number, &seqs, &verdict))
                     .await?;
@@ -219,13 +207,6 @@ impl Drop for Worker {
             }));
         }
     }
-}
-
-fn check_most(most: usize) -> Result<()> {
-    if most == 0 {
-        return Err(error!(InvalidInput, "cannot take or browse 0 messages"));
-    }
-    Ok(())
 }
 
 /// A failure of the disk may pass, so the worker is to try again.
