@@ -12,6 +12,7 @@ mod publishing;
 mod reading;
 mod reports;
 mod starts;
+mod subscribers;
 
 #[test]
 fn clients_use_the_transport_that_the_module_is_named_for() {

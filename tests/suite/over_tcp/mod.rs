@@ -8,3 +8,4 @@ mod pub_command;
 mod publishing;
 mod reading;
 mod tail;
+mod workers;

@@ -3,5 +3,6 @@
 mod network;
 mod options;
 mod rights;
+mod subscriber_rights;
 mod tls;
 mod users;
