@@ -60,7 +60,7 @@ fn a_damaged_file_is_refused_until_a_copy_is_put_back() {
 #[test]
 fn the_file_of_another_ring_is_refused() {
     let (_other, foreign) = stopped_site();
-    check(|path| drop(fs::copy(foreign, path).unwrap()), ForeignBookmark, "another ring");
+    check(|path| _ = fs::copy(foreign, path).unwrap(), ForeignBookmark, "another ring");
 }
 
 #[test]

@@ -104,7 +104,7 @@ fn lap(channel: &Channel) {
     let mut publisher = channel.publisher().unwrap();
     for _ in 0..5 {
         channel.subscribers().unwrap();
-        (0..20).for_each(|_| drop(publisher.send("filler", &[0; 1000]).unwrap()));
+        (0..20).for_each(|_| _ = publisher.send("filler", &[0; 1000]).unwrap());
     }
     channel.subscribers().unwrap();
 }

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Write;
 
 use super::*;
-use crate::harness::{numbered_payload, parent_channel, wait_until};
+use crate::harness::{Process, numbered_payload, parent_channel, wait_until};
 
 const ROUNDS: usize = 30;
 
@@ -15,7 +15,8 @@ fn work(channel: &Channel) -> ! {
     // The first byte ends any line that a killed worker left unfinished.
     let mut note =
         |what, seq: u64| diary.write_all(format!("\n{what} {seq} .").as_bytes()).unwrap();
-    let mut worker = wait_for("the server", || channel.subscriber("jobs").ok());
+    let mut worker = channel.subscriber("jobs").unwrap();
+    note("ready", std::process::id().into());
     loop {
         let taken = worker.take(24, Wait::Forever).unwrap();
         let mut fates: [Vec<Seq>; 5] = Default::default();
@@ -54,7 +55,7 @@ fn every_message_ends_acknowledged_dead_lettered_or_in_a_gap() {
     let hasty = options().ack_wait(4 * MOMENT).backoff(MOMENT / 10).max_tries(3);
     let (mut site, channel, _) = site_with(&hasty, 0);
     let (mut publisher, mut sent) = (site.mapped_channel().publisher().unwrap(), 0);
-    let mut workers = [(); 2].map(|()| site.rerun(&[]));
+    let mut workers = [(); 2].map(|()| start_worker(&site));
     let diary_path = site.path("diary");
     let diary_bytes = || fs::metadata(&diary_path).map_or(0, |it| it.len());
     for _ in 0..ROUNDS {
@@ -63,9 +64,9 @@ fn every_message_ends_acknowledged_dead_lettered_or_in_a_gap() {
         for _ in 0..random.usize(30..300) {
             let (mut metadata, span) = (Metadata::new(), Duration::from_millis(random.u64(..100)));
             match random.u8(..10) {
-                0 => drop(metadata.delay(span).unwrap()),
-                1 => drop(metadata.time_to_live(span / 10).unwrap()),
-                2 => drop(metadata.delay(span).unwrap().time_to_live(span).unwrap()),
+                0 => _ = metadata.delay(span).unwrap(),
+                1 => _ = metadata.time_to_live(span / 10).unwrap(),
+                2 => _ = metadata.delay(span).unwrap().time_to_live(span).unwrap(),
                 _ => {}
             }
             sent += 1;
@@ -77,26 +78,14 @@ fn every_message_ends_acknowledged_dead_lettered_or_in_a_gap() {
         }
         let victim = random.usize(..3);
         match workers.get_mut(victim) {
-            Some(worker) => *worker = site.rerun(&[]),
+            Some(worker) => *worker = start_worker(&site),
             None => site.crash(),
         }
-        // One that started while the server was down has given up.
-        for worker in &mut workers {
-            if worker.0.try_wait().unwrap().is_some() {
-                *worker = site.rerun(&[]);
-            }
-        }
+        assert!(workers.iter_mut().all(|worker| worker.0.try_wait().unwrap().is_none()));
     }
-    workers = [(); 2].map(|()| site.rerun(&[]));
     wait_until("all to be settled", || is_settled(&channel, sent));
     let info = info(&channel);
-    let noted = |what: &str| -> BTreeSet<u64> {
-        let diary = fs::read_to_string(&diary_path).unwrap();
-        diary
-            .lines()
-            .filter_map(|line| line.strip_prefix(what)?.strip_suffix('.')?.trim().parse().ok())
-            .collect()
-    };
+    let noted = |what| noted(&site, what);
     wait_until("all gaps to be reported", || noted("gap").len() as u64 >= info.lost);
     drop(workers);
 
@@ -110,6 +99,18 @@ fn every_message_ends_acknowledged_dead_lettered_or_in_a_gap() {
     assert_eq!(sizes, [info.done, info.failed + info.expired, info.lost]);
     assert!(sizes.iter().all(|size| *size > 0), "{info:?}");
     assert!(acked.is_subset(&done) && done.is_subset(&tried));
+}
+
+fn start_worker(site: &Site) -> Process {
+    let worker = site.rerun(&[]);
+    wait_until("the worker to connect", || noted(site, "ready").contains(&worker.0.id().into()));
+    worker
+}
+
+fn noted(site: &Site, what: &str) -> BTreeSet<u64> {
+    let diary = fs::read_to_string(site.path("diary")).unwrap_or_default();
+    let number = |line: &str| line.strip_prefix(what)?.strip_suffix('.')?.trim().parse().ok();
+    diary.lines().filter_map(number).collect()
 }
 
 fn is_settled(channel: &Channel, sent: u64) -> bool {

@@ -63,7 +63,7 @@ fn a_full_ring_refuses_by_name_until_its_oldest_messages_are_acknowledged() {
 fn a_background_publisher_waits_names_the_subscriber_and_loses_nothing() {
     let (_site, channel) = waiting_site();
     let mut publisher = channel.background_publisher(Backlog::default()).unwrap();
-    (0..200).for_each(|_| drop(publisher.send("job", &[0; 1000]).unwrap()));
+    (0..200).for_each(|_| _ = publisher.send("job", &[0; 1000]).unwrap());
     let error = wait_for("the cause", || {
         publisher.flush(MOMENT).err().filter(|it| it.to_string().contains("jobs"))
     });
@@ -80,7 +80,7 @@ fn nothing_holds_the_ring_but_what_a_subscriber_needs_from_it() {
     send(&channel, |it| it.delay(HOUR));
     send(&channel, |it| it.add_recipient("other"));
     let mut publisher = channel.publisher().unwrap();
-    let mut laps = || (0..200).for_each(|_| drop(publisher.send("filler", &[0; 1000]).unwrap()));
+    let mut laps = || (0..200).for_each(|_| _ = publisher.send("filler", &[0; 1000]).unwrap());
     laps();
     assert_eq!(counts(&channel), "1 delayed");
     fill(&mut mapped(&site));
