@@ -89,11 +89,12 @@ impl Server {
             realm.directory.admit_other_users(admits_other_users).map(|()| socket)
         });
         let started = socket.map(|socket| {
+            // Before any client is served, or a worker would be told that its subscriber is gone.
+            subscribers::resume(&realm);
             for listener in ports.into_iter().map(Listener::Tcp).chain([Listener::Unix(socket)]) {
                 tokio::spawn(listener.serve(realm.clone()));
             }
             tokio::spawn(maintain(realm.clone()));
-            subscribers::resume(&realm);
             tracing::info!(directory = ?realm.config.directory, ?listening, "ready");
         });
         drop(inside);

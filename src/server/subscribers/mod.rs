@@ -107,7 +107,7 @@ impl Subscribers {
 /// Starts the subscribers of every channel that has a file of them.
 pub(super) fn resume(realm: &Arc<Realm>) {
     for channel in realm.channels.hosted() {
-        if engine::path(realm, &channel.name).exists() {
+        if engine::path(realm, &channel.name).symlink_metadata().is_ok() {
             start(realm, &channel);
         } else if let Ok(ring) = channel.ring() {
             // Whoever held it has been removed with the file.
