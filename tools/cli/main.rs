@@ -7,6 +7,7 @@ mod args;
 mod commands;
 mod detach;
 mod input;
+mod outage;
 mod outcome;
 mod output;
 mod playback;

@@ -11,7 +11,9 @@ mod publish;
 mod reload;
 mod reports;
 mod serve;
+mod subscribers;
 mod tail;
+mod take;
 mod terminal;
 mod usage;
 

@@ -10,6 +10,7 @@ use clap::Parser;
 use clap::error::ErrorKind;
 
 pub use reading::{Extent, Patterns};
+pub use start::{start, time};
 pub use target::Target;
 
 use crate::commands::Command;
@@ -32,6 +33,10 @@ pub struct Cli {
     pub command: Command,
     #[command(flatten)]
     pub target: Target,
+}
+
+pub fn subscriber_name(text: &str) -> ringbus::Result<String> {
+    ringbus::check_subscriber_name(text).map(|()| text.to_owned())
 }
 
 /// Parses the program's arguments. For `--help` and `--version` it prints and exits.

@@ -24,6 +24,10 @@ pub struct Patterns {
 }
 
 impl Patterns {
+    pub fn is_given(&self) -> bool {
+        self.regex.is_some() || self.reject.is_some() || self.filter.is_some()
+    }
+
     pub fn selection(&self) -> Result<Selection> {
         let mut selection = Selection::all();
         if let Some(pattern) = &self.regex {
@@ -47,7 +51,7 @@ pub struct Extent {
     /// A sequence number includes that message, and a bookmark resumes after its own. A time is
     /// like 2027-01-02T15:04:05+01:00, "2027-01-02 15:04", 2027-01-02 or "10m ago". With no offset
     /// it is UTC.
-    #[arg(long, value_name = "WHERE", value_parser = super::start::parse)]
+    #[arg(long, value_name = "WHERE", value_parser = super::start)]
     from: Option<Start>,
 
     /// Start at the last N selected messages

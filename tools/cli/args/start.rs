@@ -1,17 +1,17 @@
-//! Reads the value of `--from`. A date that could mean two days is refused, never guessed.
+//! Reads places and times. A date that could mean two days is refused, never guessed.
 
 use std::time::SystemTime;
 
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
-use ringbus::{RingId, Seq, Start};
+use ringbus::{RingId, Seq, Start, Time};
 
-const ACCEPTED: &str = "expected oldest, now, a bookmark, a sequence number, or a time with the \
-    year first, such as 2027-01-02T15:04:05Z, \"2027-01-02 15:04\", 2027-01-02 or \"10m ago\"";
+const PLACES: &str = "oldest, now, a bookmark, a sequence number, or ";
+const TIMES: &str = "a time with the year first, such as 2027-01-02T15:04:05Z, \
+    \"2027-01-02 15:04\", 2027-01-02 or \"10m ago\"";
 
-pub fn parse(text: &str) -> Result<Start, String> {
+pub fn start(text: &str) -> Result<Start, String> {
     let text = text.trim().to_ascii_lowercase();
-    let (head, _) = text.split_once(['-', '/', '.']).unwrap_or_default();
     match text.as_str() {
         "oldest" => Ok(Start::Oldest),
         "now" => Ok(Start::Now),
@@ -19,26 +19,39 @@ pub fn parse(text: &str) -> Result<Start, String> {
             Ok(number) => Ok(Start::At(Seq::new(number))),
             Err(_) => Err(format!("a sequence number is at most {}", u64::MAX)),
         },
-        _ if head.parse::<RingId>().is_ok() => {
+        _ if head(&text).parse::<RingId>().is_ok() => {
             text.parse().map(Start::After).map_err(|error: ringbus::Error| error.to_string())
         }
-        _ if text.ends_with("ago") => since(time_ago(&text)),
-        _ if is_number(head) && head.len() == 4 => since(calendar_time(&text)),
-        _ if is_number(head) && head.len() <= 2 => {
-            Err(format!("the order of day, month and year is ambiguous; {ACCEPTED}"))
-        }
-        _ => Err(ACCEPTED.to_owned()),
+        _ => read_time(&text, PLACES).map(Start::Since),
     }
+}
+
+pub fn time(text: &str) -> Result<Time, String> {
+    read_time(&text.trim().to_ascii_lowercase(), "")
+}
+
+/// `others` is what else an error should name as accepted.
+fn read_time(text: &str, others: &str) -> Result<Time, String> {
+    let (head, accepted) = (head(text), format_args!("expected {others}{TIMES}"));
+    let stamp = match head.len() {
+        _ if text.ends_with("ago") => time_ago(text),
+        4 if is_number(head) => calendar_time(text),
+        ..=2 if is_number(head) => {
+            return Err(format!("the order of day, month and year is ambiguous; {accepted}"));
+        }
+        _ => return Err(accepted.to_string()),
+    };
+    let time = stamp.and_then(SystemTime::try_from);
+    time.map(Time::from).map_err(|cause| format!("{cause}; {accepted}"))
+}
+
+/// The first part of a date or a bookmark.
+fn head(text: &str) -> &str {
+    text.split_once(['-', '/', '.']).unwrap_or_default().0
 }
 
 fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-fn since(time: Result<Timestamp, jiff::Error>) -> Result<Start, String> {
-    let time =
-        time.and_then(SystemTime::try_from).map_err(|cause| format!("{cause}; {ACCEPTED}"))?;
-    Ok(Start::Since(time.into()))
 }
 
 /// To jiff, "10m ago" is a negative span.

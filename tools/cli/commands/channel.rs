@@ -1,12 +1,12 @@
 //! `ringbus channel`: creates, resizes, deletes and lists a running server's channels.
 
 use bytesize::ByteSize;
-use ringbus::{ChannelOptions, Excess, Realm, RingSummary};
+use ringbus::{ChannelOptions, Excess, Realm, RingSummary, WhenFull};
 
 use crate::args::Target;
 use crate::outcome::{Outcome, Result};
 use crate::output::Column::{Left, Right};
-use crate::output::{Listing, report};
+use crate::output::{Listing, facts, report};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -33,6 +33,9 @@ enum Action {
         /// The size of its ring [default: 256MiB]
         #[arg(long, value_parser = ringbus::server::ring_size)]
         size: Option<u64>,
+        /// What publishers do when it is full of messages that a subscriber has not acknowledged
+        #[arg(long, value_name = "WHAT", value_enum, ignore_case = true, default_value_t = Full::Overwrite)]
+        when_full: Full,
     },
     /// Change a channel's size, keeping its messages, bookmarks and clients
     Resize {
@@ -60,6 +63,14 @@ enum Action {
     },
 }
 
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Full {
+    /// Overwrite the oldest; the subscriber gets a gap
+    Overwrite,
+    /// Wait, and in the end fail with an error that names the subscriber
+    Wait,
+}
+
 fn channel_name(text: &str) -> ringbus::Result<String> {
     ringbus::check_channel_name(text).map(|()| text.to_owned())
 }
@@ -67,8 +78,11 @@ fn channel_name(text: &str) -> ringbus::Result<String> {
 pub fn run(args: Args, target: &Target) -> Result<Outcome> {
     let realm = target.realm()?;
     match args.action {
-        Action::Create { name, size } => {
-            let mut options = ChannelOptions::default();
+        Action::Create { name, size, when_full } => {
+            let mut options = ChannelOptions::default().with_when_full(match when_full {
+                Full::Overwrite => WhenFull::Overwrite,
+                Full::Wait => WhenFull::Wait,
+            });
             options.size = size;
             realm.create_channel(&name, options)?;
         }
@@ -93,6 +107,7 @@ fn list(realm: &Realm, as_json: bool) -> Result<()> {
         Right("MESSAGES"),
         Right("PUBLISHERS"),
         Right("READERS"),
+        Left("WHEN-FULL"),
         Left("HEALTH"),
     ];
     Listing::new(as_json, columns)?.show(realm.channels()?.into_iter().map(Ok), |status| {
@@ -104,6 +119,7 @@ fn list(realm: &Realm, as_json: bool) -> Result<()> {
             figure(|ring| ring.messages.to_string()),
             status.publishers.to_string(),
             status.readers.to_string(),
+            figure(facts::when_full),
             status.problem.map_or("healthy".to_owned(), |problem| format!("UNHEALTHY: {problem}")),
         ]
     })

@@ -6,7 +6,9 @@ mod dump;
 mod publish;
 mod serve;
 mod stat;
+mod subscriber;
 mod tail;
+mod take;
 mod types;
 
 use crate::args::Target;
@@ -22,6 +24,8 @@ pub enum Command {
     Types(types::Args),
     Clients(clients::Args),
     Channel(channel::Args),
+    Subscriber(subscriber::Args),
+    Take(take::Args),
 }
 
 impl Command {
@@ -35,6 +39,8 @@ impl Command {
             Self::Types(args) => types::run(args, target),
             Self::Clients(args) => clients::run(args, target),
             Self::Channel(args) => channel::run(args, target),
+            Self::Subscriber(args) => subscriber::run(args, target),
+            Self::Take(args) => take::run(args, target),
         }
     }
 }

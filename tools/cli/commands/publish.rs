@@ -12,7 +12,7 @@ use ringbus::{Batch, ErrorKind, MAX_PAYLOAD_BYTES, Metadata, Publisher};
 
 use crate::args::Target;
 use crate::input::jsonl::{self, Entry};
-use crate::input::{Input, Lines, properties};
+use crate::input::{Delivery, Input, Lines, properties};
 use crate::outcome::{Failure, Outcome, Result};
 use crate::output;
 
@@ -26,6 +26,7 @@ Examples:
   ringbus pub pick.CI.PAS 'P 12:00:03.120'
   ringbus pub quake 'off Crete' --prop mag=4.6 --prop region=eur
   ringbus pub waveform --file trace.mseed --sync
+  ringbus pub reminder 'check the tiltmeter' --to pager --delay 2h --ttl 30m
   journalctl -f | ringbus pub log.system
   ringbus dump old.ring --format jsonl | ringbus pub --format jsonl
 
@@ -61,6 +62,9 @@ pub struct Args {
     /// Wait until the messages are on disk
     #[arg(long)]
     sync: bool,
+
+    #[command(flatten)]
+    delivery: Delivery,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -106,7 +110,8 @@ impl Args {
 }
 
 pub fn run(args: Args, target: &Target) -> Result<Outcome> {
-    let metadata = properties::from_arguments(&args.properties)?;
+    let mut metadata = properties::from_arguments(&args.properties)?;
+    args.delivery.apply_over(&Delivery::default(), &mut metadata)?;
     let source = args.source()?;
     let mut sender = Sender::new(target.channel()?.publisher()?, args.sync);
     let mut gaps = 0;
@@ -120,7 +125,7 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
                 sender.add(type_name, line, &metadata)
             }),
         Source::Jsonl(input) => {
-            let mut decoder = jsonl::Decoder::new(metadata);
+            let mut decoder = jsonl::Decoder::new(metadata, args.delivery.clone());
             sender.send_lines(
                 Lines::new(input, jsonl::MAX_LINE_BYTES),
                 |sender, line| match decoder.decode(line)? {

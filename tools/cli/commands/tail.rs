@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use ringbus::{BookmarkFile, Selection, Start};
 
 use crate::args::{Extent, Patterns, Target};
+use crate::outage::{OUTAGE_LIMIT, Outage};
 use crate::outcome::{Failure, Outcome, Result};
-use crate::output::{self, Format, Output};
+use crate::output::{Format, Output};
 use crate::playback::{Pause, Playback};
 use crate::signals::Interrupt;
 
@@ -17,8 +18,6 @@ use crate::signals::Interrupt;
 const IDLE_WAIT: Duration = Duration::from_millis(100);
 /// A save waits for the disk, so saves are this far apart.
 const SAVE_INTERVAL: Duration = Duration::from_millis(250);
-/// How long `--no-follow` tries to reach a server that it has lost.
-const OUTAGE_LIMIT: Duration = Duration::from_secs(10);
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -70,7 +69,7 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
 
     let mut keeper = Keeper { file, saved_at: Instant::now() };
     keeper.save(&playback)?;
-    let outage = Outage { limit: args.no_follow.then_some(OUTAGE_LIMIT), ..Outage::default() };
+    let outage = Outage::new(args.no_follow.then_some(OUTAGE_LIMIT));
     let followed = follow(&mut playback, &mut keeper, outage, &interrupt);
     followed.and(keeper.save(&playback))?;
     Ok(Outcome::after_losses(playback.tally().gaps))
@@ -98,34 +97,6 @@ fn follow(
         }
     }
     Ok(())
-}
-
-/// Reports each loss of the server once, and fails if one outlasts the limit.
-#[derive(Default)]
-struct Outage {
-    limit: Option<Duration>,
-    since: Option<Instant>,
-    is_reported: bool,
-}
-
-impl Outage {
-    fn watch(&mut self, cause: Option<&ringbus::Error>) -> Result<()> {
-        let Some(cause) = cause else {
-            (self.since, self.is_reported) = (None, false);
-            return Ok(());
-        };
-        let lasted = self.since.get_or_insert_with(Instant::now).elapsed();
-        if let Some(limit) = self.limit.filter(|limit| lasted > *limit) {
-            return Err(Failure::failed(format_args!(
-                "gave up after {limit:?}, before the last message: {cause}"
-            )));
-        }
-        // A cut that is mended at once is not worth a word.
-        if lasted >= IDLE_WAIT && !std::mem::replace(&mut self.is_reported, true) {
-            output::report(format_args!("reconnecting: {cause}"))?;
-        }
-        Ok(())
-    }
 }
 
 /// Keeps the bookmark file, if there is one.

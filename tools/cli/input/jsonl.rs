@@ -10,7 +10,7 @@ use ringbus::{Gap, MAX_PAYLOAD_BYTES, Metadata};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::properties;
+use super::{Delivery, properties};
 use crate::outcome::{Context, Failure, Result};
 
 /// Room for the largest payload with each byte escaped as six, and for the other keys.
@@ -33,6 +33,7 @@ struct Object<'a> {
     text: Option<Text<'a>>,
     base64: Option<Text<'a>>,
     props: Option<&'a RawValue>,
+    delivery: Option<Delivery>,
     gap: Option<Gap>,
 }
 
@@ -46,12 +47,14 @@ pub struct Decoder {
     payload: Vec<u8>,
     metadata: Metadata,
     common: Metadata,
+    delivery: Delivery,
 }
 
 impl Decoder {
-    /// Every message gets the `common` properties, in place of its own of the same names.
-    pub fn new(common: Metadata) -> Self {
-        Self { payload: Vec::new(), metadata: Metadata::new(), common }
+    /// Every message gets the `common` properties and delivery options, in place of its own of the
+    /// same names. `delivery` is those options.
+    pub fn new(common: Metadata, delivery: Delivery) -> Self {
+        Self { payload: Vec::new(), metadata: Metadata::new(), common, delivery }
     }
 
     pub fn decode<'a>(&'a mut self, line: &'a [u8]) -> Result<Entry<'a>> {
@@ -65,14 +68,17 @@ impl Decoder {
         let object: Object<'_> = serde_json::from_str(line)
             .map_err(|cause| cause.to_string().replace(" at line 1 column", " at column"))
             .context("invalid JSON")?;
-        let metadata = match object.props.filter(|props| props.get() != "{}") {
-            None => &self.common,
-            Some(props) => {
+        let metadata = match (object.props.filter(|props| props.get() != "{}"), object.delivery) {
+            (None, None) => &self.common,
+            (props, delivery) => {
                 self.metadata.clear();
-                properties::add_json(&mut self.metadata, props)?;
+                if let Some(props) = props {
+                    properties::add_json(&mut self.metadata, props)?;
+                }
                 for (name, value) in self.common.properties().iter() {
                     self.metadata.set(name, value)?;
                 }
+                self.delivery.apply_over(&delivery.unwrap_or_default(), &mut self.metadata)?;
                 &self.metadata
             }
         };

@@ -1,5 +1,6 @@
 //! Reads standard input or a file, in bounded memory.
 
+mod delivery;
 pub mod jsonl;
 mod lines;
 pub mod properties;
@@ -11,6 +12,7 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
+pub use delivery::Delivery;
 pub use lines::Lines;
 
 use crate::outcome::{Context, Failure, Result};

@@ -1,7 +1,7 @@
 //! Shows one thing: as aligned lines of name and value, or as one JSON object.
 
 use bytesize::ByteSize;
-use ringbus::{RingSummary, Seq, Time};
+use ringbus::{RingSummary, Seq, Time, WhenFull};
 use serde::Serialize;
 
 use super::{Output, escape, put};
@@ -26,6 +26,13 @@ pub fn show(as_json: bool, value: &impl Serialize, facts: Vec<Fact>) -> Result<(
     output.flush()
 }
 
+pub fn when_full(ring: &RingSummary) -> String {
+    match ring.when_full {
+        WhenFull::Overwrite => "overwrite".to_owned(),
+        WhenFull::Wait => "wait".to_owned(),
+    }
+}
+
 pub fn of_ring(ring: &RingSummary) -> Vec<Fact> {
     let message = |seq: Option<Seq>, time: Option<Time>| {
         seq.zip(time).map_or("none".to_owned(), |(seq, time)| format!("{seq} at {time}"))
@@ -35,6 +42,7 @@ pub fn of_ring(ring: &RingSummary) -> Vec<Fact> {
         ("size", ByteSize(ring.size).to_string()),
         ("used", ByteSize(ring.used).to_string()),
         ("largest batch", ByteSize(ring.max_batch_bytes).to_string()),
+        ("when full", when_full(ring)),
         ("messages", ring.messages.to_string()),
         ("oldest", message(ring.oldest_seq, ring.oldest_time)),
         ("newest", message(ring.newest_seq, ring.newest_time)),

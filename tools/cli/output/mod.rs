@@ -1,7 +1,8 @@
 //! All that the program shows. Apart from `--format raw`, it passes through [`escape`].
 //!
-//! Text is put together in memory, where nothing can fail, and only [`Output::flush`] writes.
+//! Text is put together in memory, where nothing can fail, and only [`Output`] writes.
 
+mod delivery;
 mod escape;
 pub mod facts;
 mod listing;
@@ -25,6 +26,8 @@ use crate::poll::readiness;
 
 /// What a pipe holds.
 const FULL_BYTES: usize = 64 << 10;
+/// What a pipe with any room takes whole, and at once.
+const PIPE_BUF_BYTES: usize = 4096;
 
 /// Standard output behind a buffer. Nothing is written until it is flushed, not even on drop.
 #[derive(Debug)]
@@ -58,10 +61,25 @@ impl Output {
     pub fn flush(&mut self) -> Result<()> {
         let written = self.file.write_all(&self.buffer);
         self.buffer.clear();
-        match written {
-            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Err(Failure::ClosedPipe),
-            other => other.context("cannot write to standard output"),
+        explained(written)
+    }
+
+    /// The most that can be offered with no risk of blocking.
+    pub fn piece_bytes(&self) -> usize {
+        if self.kind.is_file() { usize::MAX } else { PIPE_BUF_BYTES }
+    }
+
+    /// Writes past the buffer, if there is room within `wait`. Returns how many bytes it wrote.
+    pub fn offer(&mut self, piece: &[u8], wait: Duration) -> Result<usize> {
+        if readiness(&self.file, PollFlags::OUT, wait).is_empty() {
+            return Ok(0);
         }
+        explained(self.file.write(piece))
+    }
+
+    /// How much a pipe holds that its reader has not read.
+    pub fn unread_bytes(&self) -> usize {
+        rustix::io::ioctl_fionread(&self.file).map_or(0, |bytes| bytes as usize)
     }
 
     /// If it is a file, makes all that was flushed survive a power cut.
@@ -81,6 +99,13 @@ impl Output {
     /// Whether it is a terminal, or leads to a program such as `less` that may write to one.
     pub fn may_be_on_screen(&self) -> bool {
         self.file.is_terminal() || self.kind.is_fifo() || self.kind.is_socket()
+    }
+}
+
+fn explained<T>(written: io::Result<T>) -> Result<T> {
+    match written {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Err(Failure::ClosedPipe),
+        other => other.context("cannot write to standard output"),
     }
 }
 

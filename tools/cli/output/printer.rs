@@ -4,7 +4,7 @@ use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD;
 use ringbus::{Gap, Message, Properties, Time};
 
-use super::{escape, put};
+use super::{delivery, escape, put};
 
 const HEX_ROW_BYTES: usize = 16;
 
@@ -35,7 +35,10 @@ impl Printer {
     pub fn print(&mut self, out: &mut Vec<u8>, message: Message<'_>) {
         match self.format {
             Format::Raw => out.extend_from_slice(message.payload()),
-            Format::Jsonl => self.json(out, message),
+            Format::Jsonl => {
+                self.json(out, message);
+                out.push(b'}');
+            }
             Format::Text => {
                 self.heading(out, message);
                 escape::text(out, message.payload());
@@ -46,6 +49,15 @@ impl Printer {
             }
         }
         out.push(b'\n');
+    }
+
+    /// As [`print`](Self::print), and in JSON, for whom it was taken and how often.
+    pub fn print_taken(&mut self, out: &mut Vec<u8>, message: Message<'_>, name: &str, tries: u32) {
+        if self.format != Format::Jsonl {
+            return self.print(out, message);
+        }
+        self.json(out, message);
+        put(out, format_args!(",\"subscriber\":\"{name}\",\"tries\":{tries}}}\n"));
     }
 
     /// Prints a gap, if the format has a place for one. Says whether it has.
@@ -69,8 +81,10 @@ impl Printer {
         if !message.properties().is_empty() {
             bracketed(out, message.properties());
         }
+        delivery::text(out, message.delivery());
     }
 
+    /// Leaves the object open.
     fn json(&mut self, out: &mut Vec<u8>, message: Message<'_>) {
         let (stamp, mut digits) = (self.stamp.of(message), itoa::Buffer::new());
         let seq = digits.format(message.seq().get()).as_bytes();
@@ -94,6 +108,7 @@ impl Printer {
             escape::json(out, &message.properties());
             out.push(b',');
         }
+        delivery::json(out, message.delivery());
         let payload = message.payload();
         if escape::is_plain_json(payload) {
             out.extend_from_slice(br#""text":"#);
@@ -105,7 +120,6 @@ impl Printer {
             let code = Base64Display::new(payload, &BASE64_STANDARD);
             put(out, format_args!(r#""base64":"{code}""#));
         }
-        out.push(b'}');
     }
 }
 
