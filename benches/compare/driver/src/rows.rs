@@ -6,8 +6,8 @@ use std::time::Duration;
 use workloads::Publication::{Exclusive, Shared};
 use workloads::Sending::{Batched, Pipelined, Single};
 use workloads::{
-    AeronSetup, BrokerSetup, Link, Pattern, Publication, RingbusSetup, Role, Sending, Setup,
-    Storage, Waiting, Workload,
+    AeronSetup, BrokerSetup, Burden, Link, Pattern, Publication, RingbusSetup, Role, Sending,
+    Setup, Storage, Waiting, Workload,
 };
 
 use crate::score::Metric;
@@ -50,6 +50,15 @@ pub const ROWS: &[Row] = &[
     versus("tcp-single",   TCP_WRITE,    Metric::Rate, DEFAULT_SINGLE, BROKERS_SINGLE,    1.0),
     versus("tcp-latency",  TCP_SPARSE,   Metric::P50,  DEFAULT_SINGLE, BROKERS_SINGLE,    1.0),
 
+    versus("acked", ACKED, Metric::Rate, WORKERS, BROKER_WORKERS, 3.0),
+
+    versus("delayed-write",     TCP_WRITE, Metric::Rate, DELAYED,     UNBURDENED, 0.8),
+    versus("subscribers-write", TCP_WRITE, Metric::Rate, SUBSCRIBERS, UNBURDENED, 0.8),
+    under("delayed-cpu",        AT_REST, Metric::ServerCpu,    DELAYED,      1.0),
+    under("delayed-memory",     AT_REST, Metric::ServerMemory, DELAYED,     64.0),
+    under("subscribers-cpu",    AT_REST, Metric::ServerCpu,    SUBSCRIBERS,  1.0),
+    under("subscribers-memory", AT_REST, Metric::ServerMemory, SUBSCRIBERS, 64.0),
+
     under("idle-readers-cpu",    IDLE, Metric::ServerCpu,    SMALL,  1.0),
     under("idle-readers-memory", IDLE, Metric::ServerMemory, SMALL, 30.0),
 
@@ -71,6 +80,10 @@ const TCP_SPARSE: Workload = tcp(Pattern::Paced { interval: Duration::from_milli
 /// Measured over one period of the server's heartbeats.
 const IDLE: Workload =
     Workload { measured: Duration::from_secs(5), ..tcp(Pattern::Idle { readers: 1000 }) };
+const ACKED: Workload = tcp(Pattern::Acked { messages: 100_000 });
+/// The subscribers' engine looks round once a second.
+const AT_REST: Workload =
+    Workload { measured: Duration::from_secs(2), ..tcp(Pattern::Idle { readers: 0 }) };
 
 const BACKGROUND: &[Setup] = &ring_sizes(Pipelined, 1);
 const BATCHED: &[Setup] = &ring_sizes(Batched, 1);
@@ -82,6 +95,19 @@ const DEFAULT_BATCHED: &[Setup] = &[ringbus(256, Storage::Disk, Batched, 1)];
 const PIPELINED: &[Setup] =
     &[ringbus(256, Storage::Disk, Pipelined, 1), ringbus(256, Storage::Memory, Pipelined, 1)];
 const DEFAULT_SINGLE: &[Setup] = &[ringbus(256, Storage::Disk, Single, 1)];
+/// ringbus syncs every take and acknowledgement; the brokers sync in the background.
+const WORKERS: &[Setup] = &[worker(1000), worker(4000)];
+const BROKER_WORKERS: &[Setup] = &[
+    Setup::Redis(broker_worker(250)),
+    Setup::Redis(broker_worker(1000)),
+    Setup::Redis(broker_worker(4000)),
+    Setup::JetStream(broker_worker(250)),
+    Setup::JetStream(broker_worker(1000)),
+    Setup::JetStream(broker_worker(4000)),
+];
+const UNBURDENED: &[Setup] = &[burdened(None)];
+const DELAYED: &[Setup] = &[burdened(Some(Burden::Delayed(1_000_000)))];
+const SUBSCRIBERS: &[Setup] = &[burdened(Some(Burden::Subscribers(1000)))];
 
 const AERON: &[Setup] = &[
     aeron(Shared, 4, Role::Publisher),
@@ -168,12 +194,34 @@ const fn ring_sizes(sending: Sending, type_count: usize) -> [Setup; 4] {
 }
 
 const fn ringbus(ring_mib: usize, storage: Storage, sending: Sending, type_count: usize) -> Setup {
-    Setup::Ringbus(RingbusSetup { ring_mib, storage, sending, type_count })
+    Setup::Ringbus(RingbusSetup { ring_mib, storage, sending, type_count, ..DEFAULT_REALM })
+}
+
+const DEFAULT_REALM: RingbusSetup = RingbusSetup {
+    ring_mib: 256,
+    storage: Storage::Disk,
+    sending: Pipelined,
+    type_count: 1,
+    take_batch: None,
+    burden: None,
+};
+
+const fn worker(batch: usize) -> Setup {
+    Setup::Ringbus(RingbusSetup { take_batch: Some(batch), ..DEFAULT_REALM })
+}
+
+/// In memory, so that the ring is left out of the server's memory figure.
+const fn burdened(burden: Option<Burden>) -> Setup {
+    Setup::Ringbus(RingbusSetup { storage: Storage::Memory, burden, ..DEFAULT_REALM })
+}
+
+const fn broker_worker(batch: usize) -> BrokerSetup {
+    BrokerSetup { storage: Storage::Disk, sending: Pipelined, take_batch: Some(batch) }
 }
 
 const fn brokers(sending: Sending) -> [Setup; 4] {
-    let in_memory = BrokerSetup { storage: Storage::Memory, sending };
-    let on_disk = BrokerSetup { storage: Storage::Disk, sending };
+    let in_memory = BrokerSetup { storage: Storage::Memory, sending, take_batch: None };
+    let on_disk = BrokerSetup { storage: Storage::Disk, sending, take_batch: None };
     [
         Setup::Redis(in_memory),
         Setup::Redis(on_disk),

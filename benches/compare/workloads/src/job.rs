@@ -66,6 +66,8 @@ pub enum Pattern {
     Write,
     /// Store this many messages, and only then read them. The count stands in for the durations.
     CatchUp { messages: u64 },
+    /// The same, but read from a durable queue. The clock stops when the last acknowledgement is confirmed.
+    Acked { messages: u64 },
     /// This many readers wait, and nothing is sent.
     Idle { readers: usize },
 }

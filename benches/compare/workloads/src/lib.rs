@@ -15,6 +15,8 @@ mod write;
 
 pub use job::{Job, Link, Outcome, Pattern, Role, Workload};
 pub use payload::touch;
-pub use play::{GO, READY, on_cue, play};
-pub use setup::{AeronSetup, BrokerSetup, Publication, RingbusSetup, Sending, Setup, Storage};
-pub use transport::{Lane, Receiver, Sender, Transport, Waiting};
+pub use play::{GO, READY, on_cue, play, play_queue};
+pub use setup::{
+    AeronSetup, BrokerSetup, Burden, Publication, RingbusSetup, Sending, Setup, Storage,
+};
+pub use transport::{Lane, Queue, Receiver, Sender, Transport, Waiting};

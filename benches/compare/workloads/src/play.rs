@@ -9,7 +9,7 @@ use std::io::{self, stdin};
 use anyhow::{Result, bail, ensure};
 use nix::sys::{prctl, signal::Signal};
 
-use crate::{Job, Lane, Outcome, Pattern, Role, Transport, paced, ping_pong, stream, write};
+use crate::{Job, Lane, Outcome, Pattern, Queue, Role, Transport, paced, ping_pong, stream, write};
 
 pub const READY: &str = "ready";
 pub const GO: &str = "go";
@@ -47,7 +47,7 @@ pub fn play(job: &Job, transport: &impl Transport) -> Result<()> {
             let sender = &mut sender()?;
             on_cue(|| write::publish(workload, sender).map(Some))
         }
-        (Pattern::CatchUp { messages }, Role::Publisher) => {
+        (Pattern::CatchUp { messages } | Pattern::Acked { messages }, Role::Publisher) => {
             stream::store(workload, messages, &mut sender()?)?;
             on_cue(|| Ok(None))
         }
@@ -55,9 +55,19 @@ pub fn play(job: &Job, transport: &impl Transport) -> Result<()> {
         (Pattern::CatchUp { .. }, Role::Reader) => {
             on_cue(|| stream::read(workload, &mut receiver()?).map(Some))
         }
-        (pattern @ (Pattern::Write | Pattern::Idle { .. }), role) => {
+        (pattern @ (Pattern::Write | Pattern::Acked { .. } | Pattern::Idle { .. }), role) => {
             bail!("{} has no {role:?} for {pattern:?}", job.setup)
         }
+    }
+}
+
+/// As [`play`], for a contestant that also has a queue.
+pub fn play_queue(job: &Job, queue: &impl Queue, take_batch: Option<usize>) -> Result<()> {
+    match (job.workload.pattern, job.role, take_batch) {
+        (Pattern::Acked { .. }, Role::Reader, Some(batch)) => on_cue(|| {
+            stream::read(&job.workload, &mut queue.worker(Lane::Forward, batch)?).map(Some)
+        }),
+        _ => play(job, queue),
     }
 }
 

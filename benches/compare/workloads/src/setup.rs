@@ -37,6 +37,8 @@ pub struct BrokerSetup {
     /// On disk, Redis keeps an append-only file that it syncs once a second.
     pub storage: Storage,
     pub sending: Sending,
+    /// How many messages a worker takes at a time, where there is one.
+    pub take_batch: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +48,18 @@ pub struct RingbusSetup {
     pub sending: Sending,
     /// How many message types the publisher goes through in rotation.
     pub type_count: usize,
+    /// How many messages a worker takes at a time, where there is one.
+    pub take_batch: Option<usize>,
+    pub burden: Option<Burden>,
+}
+
+/// What a ringbus server carries beside the work that is measured.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Burden {
+    /// This many messages that are not due for an hour.
+    Delayed(usize),
+    /// This many subscribers, with no workers.
+    Subscribers(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,26 +93,32 @@ impl fmt::Display for Setup {
             }
             Self::Iceoryx2 => write!(f, "iceoryx2"),
             Self::JetStream(broker) => {
-                write!(f, "JetStream{}", manner(broker.storage, broker.sending))
+                write!(f, "JetStream{}", manner(broker.storage, broker.sending, broker.take_batch))
             }
-            Self::Redis(broker) => write!(f, "Redis{}", manner(broker.storage, broker.sending)),
+            Self::Redis(broker) => {
+                write!(f, "Redis{}", manner(broker.storage, broker.sending, broker.take_batch))
+            }
             Self::Ringbus(ringbus) => {
                 write!(
                     f,
                     "ringbus {} MiB{}",
                     ringbus.ring_mib,
-                    manner(ringbus.storage, ringbus.sending)
+                    manner(ringbus.storage, ringbus.sending, ringbus.take_batch)
                 )?;
                 if ringbus.type_count > 1 {
                     write!(f, ", {} types", ringbus.type_count)?;
                 }
-                Ok(())
+                match ringbus.burden {
+                    Some(Burden::Delayed(count)) => write!(f, ", {count} delayed"),
+                    Some(Burden::Subscribers(count)) => write!(f, ", {count} subscribers"),
+                    None => Ok(()),
+                }
             }
         }
     }
 }
 
-fn manner(storage: Storage, sending: Sending) -> String {
+fn manner(storage: Storage, sending: Sending, take_batch: Option<usize>) -> String {
     let storage = match storage {
         Storage::Memory => "",
         Storage::Disk => " on disk",
@@ -108,5 +128,8 @@ fn manner(storage: Storage, sending: Sending) -> String {
         Sending::Batched => " batched",
         Sending::Pipelined => " pipelined",
     };
-    format!("{storage}{sending}")
+    match take_batch {
+        Some(batch) => format!("{storage}, takes of {batch}"),
+        None => format!("{storage}{sending}"),
+    }
 }

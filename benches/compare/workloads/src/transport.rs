@@ -30,6 +30,13 @@ pub trait Transport {
     fn receiver(&self, lane: Lane) -> Result<Self::Receiver>;
 }
 
+/// A transport whose server can keep a reader's place.
+pub trait Queue: Transport {
+    /// A receiver that takes this many at a time, and acknowledges each batch while it takes the
+    /// next. It returns only when every acknowledgement is confirmed.
+    fn worker(&self, lane: Lane, batch: usize) -> Result<impl Receiver>;
+}
+
 pub trait Sender {
     /// Copies `payload` into the lane, waiting for room if there is none.
     fn send(&mut self, payload: &[u8]) -> Result<()>;

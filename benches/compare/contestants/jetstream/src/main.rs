@@ -1,13 +1,15 @@
 //! NATS JetStream as a contestant. An address is the server's, and a lane is a stream with no
 //! limits. A reader is a pull consumer that keeps its state in memory and acknowledges nothing.
 
+mod worker;
+
 use std::io::Write;
 use std::ops::ControlFlow;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 use text_socket::{Pipeline, Socket, Writes, number};
-use workloads::{BrokerSetup, Job, Lane, Receiver, Setup, Storage, Transport};
+use workloads::{BrokerSetup, Job, Lane, Queue, Receiver, Setup, Storage, Transport};
 
 /// Two pulls are kept open, so that the server never waits for the next.
 const MESSAGES_PER_PULL: usize = 2000;
@@ -17,7 +19,7 @@ fn main() -> Result<()> {
     let Setup::JetStream(setup) = job.setup else {
         bail!("not a job for JetStream: {}", job.setup);
     };
-    workloads::play(&job, &Client { job: &job, setup })
+    workloads::play_queue(&job, &Client { job: &job, setup }, setup.take_batch)
 }
 
 struct Client<'a> {
@@ -55,13 +57,16 @@ impl Transport for Client<'_> {
 
     fn receiver(&self, lane: Lane) -> Result<Consumer> {
         let (mut socket, subjects) = self.open(lane)?;
-        let stream = &subjects.stream;
-        let config = json!({
-            "stream_name": stream,
-            "config": { "durable_name": "reader", "ack_policy": "none", "mem_storage": true },
-        });
-        subjects.call(&mut socket, &format!("CONSUMER.DURABLE.CREATE.{stream}.reader"), &config)?;
+        let config = json!({ "durable_name": "reader", "ack_policy": "none", "mem_storage": true });
+        subjects.create_consumer(&mut socket, &config)?;
         Ok(Consumer { socket, subjects, pulled: 0 })
+    }
+}
+
+impl Queue for Client<'_> {
+    fn worker(&self, lane: Lane, batch: usize) -> Result<impl Receiver> {
+        let (socket, subjects) = self.open(lane)?;
+        worker::Worker::new(socket, subjects, batch)
     }
 }
 
@@ -72,6 +77,16 @@ struct Subjects {
 }
 
 impl Subjects {
+    fn create_consumer(&self, socket: &mut Socket, config: &Value) -> Result<()> {
+        let body = json!({ "stream_name": self.stream, "config": config });
+        self.call(socket, &format!("CONSUMER.DURABLE.CREATE.{}.reader", self.stream), &body)
+    }
+
+    fn pull(&self, socket: &mut Socket, batch: usize) -> Result<()> {
+        let api = format!("CONSUMER.MSG.NEXT.{}.reader", self.stream);
+        self.request(socket, &api, &json!({ "batch": batch }))
+    }
+
     fn request(&self, socket: &mut Socket, api: &str, body: &Value) -> Result<()> {
         let body = body.to_string();
         write!(socket.output, "PUB $JS.API.{api} {} {}\r\n{body}\r\n", self.inbox, body.len())?;
@@ -110,12 +125,7 @@ impl Receiver for Consumer {
     fn receive(&mut self, mut visit: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<()> {
         loop {
             while self.pulled <= MESSAGES_PER_PULL {
-                let api = format!("CONSUMER.MSG.NEXT.{}.reader", self.subjects.stream);
-                self.subjects.request(
-                    &mut self.socket,
-                    &api,
-                    &json!({ "batch": MESSAGES_PER_PULL }),
-                )?;
+                self.subjects.pull(&mut self.socket, MESSAGES_PER_PULL)?;
                 self.pulled += MESSAGES_PER_PULL;
             }
             self.pulled -= 1;
@@ -128,10 +138,16 @@ impl Receiver for Consumer {
 
 /// The payload of the next message.
 fn message(socket: &mut Socket) -> Result<&[u8]> {
+    message_with_head(socket, |_| {})
+}
+
+/// The same, and shows `see` the line before it.
+fn message_with_head(socket: &mut Socket, see: impl FnOnce(&[u8])) -> Result<&[u8]> {
     loop {
         match socket.line()? {
             line if line.starts_with(b"MSG ") => {
                 let length = number(line.rsplit(|&byte| byte == b' ').next().unwrap_or(line))?;
+                see(line);
                 return socket.string(length);
             }
             line if line.starts_with(b"INFO ") => {}

@@ -1,11 +1,13 @@
 //! Redis Streams as a contestant. An address is the server's, and a lane is a stream, never trimmed.
 
+mod group;
+
 use std::io::Write;
 use std::ops::ControlFlow;
 
 use anyhow::{Result, bail};
 use text_socket::{Pipeline, Socket, Writes, number};
-use workloads::{Job, Lane, Receiver, Sending, Setup, Transport};
+use workloads::{Job, Lane, Queue, Receiver, Sending, Setup, Transport};
 
 const ENTRIES_PER_READ: usize = 1000;
 
@@ -14,7 +16,7 @@ fn main() -> Result<()> {
     let Setup::Redis(setup) = job.setup else {
         bail!("not a job for Redis: {}", job.setup);
     };
-    workloads::play(&job, &Client { job: &job, sending: setup.sending })
+    workloads::play_queue(&job, &Client { job: &job, sending: setup.sending }, setup.take_batch)
 }
 
 struct Client<'a> {
@@ -34,6 +36,12 @@ impl Transport for Client<'_> {
     fn receiver(&self, lane: Lane) -> Result<Xread> {
         let socket = Socket::connect(self.job.address(lane))?;
         Ok(Xread { socket, key: format!("{lane:?}"), last_id: b"0".to_vec(), unread: 0 })
+    }
+}
+
+impl Queue for Client<'_> {
+    fn worker(&self, lane: Lane, batch: usize) -> Result<impl Receiver> {
+        group::Member::join(Socket::connect(self.job.address(lane))?, format!("{lane:?}"), batch)
     }
 }
 
@@ -62,16 +70,12 @@ struct Xread {
 }
 
 impl Xread {
-    /// The reply is `[[key, [entry, ...]]]`, and this reads it up to the first entry.
     fn ask(&mut self) -> Result<()> {
         let Self { socket, key, last_id, unread } = self;
         write!(socket.output, "XREAD COUNT {ENTRIES_PER_READ} BLOCK 0 STREAMS {key} ")?;
         socket.put_line(last_id);
         socket.flush()?;
-        array(socket)?;
-        array(socket)?;
-        string(socket)?;
-        *unread = array(socket)?;
+        *unread = entries(socket)?;
         Ok(())
     }
 }
@@ -83,17 +87,29 @@ impl Receiver for Xread {
                 self.ask()?;
             }
             self.unread -= 1;
-
-            // An entry is `[id, [field, payload]]`.
-            array(&mut self.socket)?;
-            string(&mut self.socket)?.clone_into(&mut self.last_id);
-            array(&mut self.socket)?;
-            string(&mut self.socket)?;
-            if visit(string(&mut self.socket)?).is_break() {
+            if visit(entry(&mut self.socket, &mut self.last_id)?).is_break() {
                 return Ok(());
             }
         }
     }
+}
+
+/// Reads the reply `[[key, [entry, ...]]]` up to the first entry, and returns how many there are.
+fn entries(socket: &mut Socket) -> Result<usize> {
+    array(socket)?;
+    array(socket)?;
+    string(socket)?;
+    array(socket)
+}
+
+/// Reads `[id, [field, payload]]`, and returns the payload.
+#[inline]
+fn entry<'a>(socket: &'a mut Socket, id: &mut Vec<u8>) -> Result<&'a [u8]> {
+    array(socket)?;
+    string(socket)?.clone_into(id);
+    array(socket)?;
+    string(socket)?;
+    string(socket)
 }
 
 /// Reads the head of an array, and returns its length.

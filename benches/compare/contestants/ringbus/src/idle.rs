@@ -8,15 +8,24 @@ use std::thread;
 use anyhow::{Result, ensure};
 use ringbus::{Batch, Channel, Event, Selection, Start, Wait};
 
+pub fn station_selection(station: usize) -> Result<Selection> {
+    Ok(Selection::matching(&format!(r"^wave\.CI\.S{station}\.[BH]H[ENZ]$"))?)
+}
+
+pub fn station_type(station: usize) -> String {
+    format!("wave.CI.S{station}.HHZ")
+}
+
 pub fn play(channel: &Channel, count: usize) -> Result<()> {
     let mut readers = Vec::new();
     let mut greetings = Batch::new();
     for station in 0..count {
-        let selection = Selection::matching(&format!(r"^wave\.CI\.S{station}\.[BH]H[ENZ]$"))?;
-        readers.push(channel.reader(selection, Start::Now)?);
-        greetings.push(&format!("wave.CI.S{station}.HHZ"), b"hello")?;
+        readers.push(channel.reader(station_selection(station)?, Start::Now)?);
+        greetings.push(&station_type(station), b"hello")?;
     }
-    channel.publisher()?.send_batch(&greetings)?;
+    if !greetings.is_empty() {
+        channel.publisher()?.send_batch(&greetings)?;
+    }
 
     let mut waiters = Vec::new();
     for mut reader in readers {

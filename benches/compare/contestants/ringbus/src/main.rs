@@ -2,8 +2,10 @@
 //! realm's directory or its server's port, and a lane is that realm's main channel.
 
 mod background;
+mod burden;
 mod idle;
 mod window;
+mod worker;
 
 use std::hint::spin_loop;
 use std::ops::ControlFlow;
@@ -11,11 +13,15 @@ use std::ops::ControlFlow;
 use anyhow::{Result, anyhow, bail};
 use ringbus::{Batch, Channel, Event, Publisher, Reader, Selection, Start, Wait};
 use workloads::{
-    Job, Lane, Link, Pattern, Receiver, RingbusSetup, Sender, Sending, Setup, Transport, Waiting,
+    Job, Lane, Link, Pattern, Queue, Receiver, RingbusSetup, Role, Sender, Sending, Setup,
+    Transport, Waiting,
 };
 
 use crate::background::Background;
 use crate::window::Windowed;
+
+/// What every receiver selects.
+const TYPES: &str = r"^bench\.";
 
 /// A batch is sent once it is this large.
 const BATCH_BYTES: usize = 64 * 1024;
@@ -33,7 +39,13 @@ fn main() -> Result<()> {
         bail!("not a job for ringbus: {}", job.setup);
     };
     let client = Client { job: &job, setup };
+    if let Some(burden) = setup.burden {
+        burden::impose(&client.channel(Lane::Forward)?, burden)?;
+    }
     match (job.workload.pattern, setup.sending) {
+        (Pattern::Acked { .. }, _) if job.role == Role::Reader => {
+            workloads::play_queue(&job, &client, setup.take_batch)
+        }
         (Pattern::Idle { readers }, _) => idle::play(&client.channel(Lane::Forward)?, readers),
         (_, Sending::Pipelined) => play(Background(client), client),
         _ => play(client, client),
@@ -90,11 +102,16 @@ impl Transport for Client<'_> {
     }
 
     fn receiver(&self, lane: Lane) -> Result<Inlet> {
-        let selection = Selection::matching(r"^bench\.")?;
         Ok(Inlet {
-            reader: self.channel(lane)?.reader(selection, Start::Oldest)?,
+            reader: self.channel(lane)?.reader(Selection::matching(TYPES)?, Start::Oldest)?,
             waiting: self.job.workload.waiting,
         })
+    }
+}
+
+impl Queue for Client<'_> {
+    fn worker(&self, lane: Lane, batch: usize) -> Result<impl Receiver> {
+        worker::Worker::new(&self.channel(lane)?, &Selection::matching(TYPES)?, batch)
     }
 }
 
