@@ -52,6 +52,10 @@ impl Interrupt {
         Ok(Self(raised))
     }
 
+    pub fn flag(&self) -> Arc<AtomicBool> {
+        self.0.clone()
+    }
+
     pub fn is_raised(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }

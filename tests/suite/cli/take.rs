@@ -149,3 +149,27 @@ fn it_rides_out_a_restart() {
     assert!(take.wait().success());
     wait_for_output(&site, "before\nafter\n");
 }
+
+#[test]
+fn exec_settles_each_message_by_the_exit_code() {
+    let site = site_with("1MiB", &["--backoff=1ms", "--max-tries=2"], "0\n65\n1\n");
+    let script = r#"code=$(cat); echo "$RINGBUS_SEQ.$RINGBUS_TRIES"; exit "$code""#;
+    let ran =
+        run(&site, &["take", "s", "--count=4", "--exec", script]).ends(0, "2 of s was rejected");
+    assert_eq!(ran.text(), "1.1\n2.1\n3.1\n3.2\n");
+    assert_says(&ran.stderr, &["3 of s failed at try 2: the command exited with code 1"]);
+    assert_eq!((info(&site).done, info(&site).failed), (1, 2));
+}
+
+#[test]
+fn exec_serves_several_names_and_kills_a_command_that_hangs() {
+    let site = site_with("1MiB", &["--max-tries=1"], "x\n");
+    run(&site, &["subscriber", "add", "z", "--from=oldest"]).ok();
+    run(&site, &["take", "s", "--exec= "]).ends(2, "the command is empty");
+    let ran = run(&site, &["take", "s", "z", "--timeout=0s", "--exec=echo $RINGBUS_SUBSCRIBER"]);
+    assert_eq!(ran.ok().text(), "z\ns\n");
+    run(&site, &["pub", "t", "y"]).ok();
+    run(&site, &["take", "s", "--count=1", "--exec=sleep 600", "--exec-timeout=50ms"])
+        .ends(0, "failed");
+    assert_eq!(info(&site).failed, 1);
+}

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use ringbus::{ErrorKind, Gap, Seq, Subscriber, Taken, Work};
 
 use super::IDLE_WAIT;
+use super::watch::Watch;
 use crate::outage::Outage;
 use crate::outcome::{Failure, Result};
 use crate::output::{Output, Printer, report};
@@ -81,7 +82,6 @@ fn report_gap(gap: Gap) -> Result<()> {
 pub struct Handover<'a> {
     printout: &'a mut Printout,
     output: &'a mut Output,
-    /// `None` if the messages were only browsed.
     worker: Option<&'a mut Subscriber>,
     interrupt: &'a Interrupt,
     outage: &'a mut Outage,
@@ -91,13 +91,10 @@ pub struct Handover<'a> {
 }
 
 impl<'a> Handover<'a> {
-    pub fn new(
-        printout: &'a mut Printout,
-        output: &'a mut Output,
-        worker: Option<&'a mut Subscriber>,
-        interrupt: &'a Interrupt,
-        outage: &'a mut Outage,
-    ) -> Self {
+    /// `leaser` is the index of the worker that has the messages; `None` if they were only browsed.
+    pub fn new(printout: &'a mut Printout, watch: &'a mut Watch, leaser: Option<usize>) -> Self {
+        let Watch { group, output, interrupt, outage, .. } = watch;
+        let worker = leaser.map(|index| &mut group.subscribers()[index]);
         Self { printout, output, worker, interrupt, outage, written_bytes: 0, acked: 0 }
     }
 

@@ -1,20 +1,22 @@
-//! `ringbus take`: works for named subscribers, by printing their messages.
+//! `ringbus take`: works for named subscribers, by printing their messages or running a command.
 //!
-//! This file takes batches and decides when to end. [`handover`] sees one batch out.
+//! [`watch`] waits for work and says when to end, and [`handover`] sees one batch out.
 
+mod exec;
 mod handover;
+mod watch;
 
+use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
+use ringbus::MAX_IN_FLIGHT;
 use ringbus::server::duration;
-use ringbus::{Channel, MAX_IN_FLIGHT, SubscriberGroup, Taken, Wait};
 
 use crate::args::{Target, subscriber_name};
-use crate::outage::{OUTAGE_LIMIT, Outage};
 use crate::outcome::{Failure, Outcome, Result};
-use crate::output::{Format, Output, Printer};
-use crate::signals::Interrupt;
+use crate::output::{Format, Printer};
 use handover::{Handover, Printout};
+use watch::Watch;
 
 /// How long it waits for a message, or for room in the output, before it looks for signals.
 const IDLE_WAIT: Duration = Duration::from_millis(200);
@@ -28,11 +30,12 @@ Examples:
   ringbus take archiver --format raw >> all.log
   ringbus take pager mail --count 1 --timeout 30s --format jsonl
   ringbus take pager --browse --timeout 0s
+  ringbus take pager --exec 'logger -t \"$RINGBUS_TYPE\"'
 
 A message is acknowledged once it is written, and for a file, synced. What a pipe has taken counts
 as written, so use --count and not `head`.";
 
-/// Take a subscriber's messages: print them, and acknowledge them
+/// Take a subscriber's messages: print them or run a command, and acknowledge them
 #[derive(Debug, clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
@@ -55,101 +58,53 @@ pub struct Args {
     /// How to print each message
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
     format: Format,
+
+    /// Run this shell command for each message, in place of printing it
+    ///
+    /// It gets the payload on standard input, and RINGBUS_TYPE, RINGBUS_SEQ and more in its
+    /// environment. Exit code 0 acknowledges, 65 and 67 reject, and any other has it tried again.
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["browse", "format"])]
+    exec: Option<OsString>,
+
+    /// Kill a command that runs for longer than this [default: 30s]
+    #[arg(long, value_name = "D", value_parser = duration, requires = "exec")]
+    exec_timeout: Option<Duration>,
 }
 
 pub fn run(mut args: Args, target: &Target) -> Result<Outcome> {
     args.names.sort();
     args.names.dedup();
-    let mut taker = Taker::new(&target.channel()?, &args)?;
-    match taker.run() {
-        Ok(()) | Err(Failure::ClosedPipe) => Ok(Outcome::after_losses(taker.gaps)),
-        Err(failure) => Err(failure),
+    let channel = target.channel()?;
+    let workers = args.names.iter().map(|name| channel.subscriber(name));
+    let watch = Watch::new(workers.collect::<ringbus::Result<_>>()?, args.timeout)?;
+    match &args.exec {
+        Some(script) => exec::run(script, &args, &channel, watch),
+        None => print(&args, watch),
     }
 }
 
-struct Taker<'a> {
-    args: &'a Args,
-    group: SubscriberGroup,
-    printout: Printout,
-    output: Output,
-    interrupt: Interrupt,
-    outage: Outage,
-    /// Which subscriber was browsed last.
-    turn: usize,
-    gaps: u64,
-}
-
-impl<'a> Taker<'a> {
-    fn new(channel: &Channel, args: &'a Args) -> Result<Self> {
-        let interrupt = Interrupt::watch()?;
-        let workers = args.names.iter().map(|name| channel.subscriber(name));
-        Ok(Self {
-            args,
-            group: SubscriberGroup::new(workers.collect::<ringbus::Result<Vec<_>>>()?),
-            printout: Printout::new(Printer::new(args.format)),
-            output: Output::stdout()?,
-            interrupt,
-            outage: Outage::new(args.timeout.map(|timeout| timeout.max(OUTAGE_LIMIT))),
-            turn: 0,
-            gaps: 0,
-        })
-    }
-
-    fn run(&mut self) -> Result<()> {
-        let (mut left, mut batch) = (self.args.count.unwrap_or(u64::MAX), FIRST_BATCH);
-        while left > 0
-            && let Some((index, taken)) = self.next(left.min(batch as u64) as usize)?
-        {
-            let started = Instant::now();
-            self.gaps += self.printout.fill(&taken, &self.args.names[index])?;
-            Handover::new(
-                &mut self.printout,
-                &mut self.output,
-                (!self.args.browse).then(|| &mut self.group.subscribers()[index]),
-                &self.interrupt,
-                &mut self.outage,
-            )
-            .run()?;
-            left = left.saturating_sub(taken.len() as u64);
-            batch = if started.elapsed() < BATCH_TIME { 2 * batch } else { taken.len() / 4 };
-            batch = batch.clamp(1, MAX_IN_FLIGHT);
+fn print(args: &Args, mut watch: Watch) -> Result<Outcome> {
+    let mut printout = Printout::new(Printer::new(args.format));
+    let (mut left, mut batch, mut gaps) = (args.count.unwrap_or(u64::MAX), FIRST_BATCH, 0);
+    while left > 0 {
+        let most = left.min(batch as u64) as usize;
+        let found = if args.browse {
+            watch.in_turns_until(|_, worker, wait| {
+                Ok(Some(worker.browse(most, wait)?).filter(|taken| !taken.is_empty()))
+            })
+        } else {
+            watch.until(|group, wait| group.take(most, wait))
+        };
+        let Some((index, taken)) = found? else { break };
+        let started = Instant::now();
+        gaps += printout.fill(&taken, &args.names[index])?;
+        match Handover::new(&mut printout, &mut watch, (!args.browse).then_some(index)).run() {
+            Err(Failure::ClosedPipe) => break,
+            other => other?,
         }
-        Ok(())
+        left = left.saturating_sub(taken.len() as u64);
+        batch = if started.elapsed() < BATCH_TIME { 2 * batch } else { taken.len() / 4 };
+        batch = batch.clamp(1, MAX_IN_FLIGHT);
     }
-
-    /// The next batch and its subscriber's index, or `None` if it is time to end.
-    fn next(&mut self, most: usize) -> Result<Option<(usize, Taken)>> {
-        let (started, mut wait) = (Instant::now(), Duration::ZERO);
-        while !self.interrupt.is_raised() && !self.output.is_closed() {
-            let is_last_look = self.args.timeout.is_some_and(|limit| started.elapsed() >= limit);
-            let found = if self.args.browse {
-                self.browse(most, wait)
-            } else {
-                self.group.take(most, wait)
-            }?;
-            let cause = self.group.subscribers().iter().find_map(|worker| worker.outage());
-            self.outage.watch(cause)?;
-            // Only the server can say that there is nothing.
-            if found.is_some() || is_last_look && cause.is_none() {
-                return Ok(found);
-            }
-            let timeout = self.args.timeout.filter(|_| cause.is_none()).unwrap_or(Duration::MAX);
-            wait = timeout.saturating_sub(started.elapsed()).min(IDLE_WAIT);
-        }
-        Ok(None)
-    }
-
-    /// Looks at each subscriber in turn, and waits on the last.
-    fn browse(&mut self, most: usize, wait: Duration) -> ringbus::Result<Option<(usize, Taken)>> {
-        let workers = self.group.subscribers();
-        for still_to_come in (0..workers.len()).rev() {
-            self.turn = (self.turn + 1) % workers.len();
-            let wait = if still_to_come == 0 { wait.into() } else { Wait::No };
-            let taken = workers[self.turn].browse(most, wait)?;
-            if !taken.is_empty() {
-                return Ok(Some((self.turn, taken)));
-            }
-        }
-        Ok(None)
-    }
+    Ok(Outcome::after_losses(gaps))
 }
