@@ -83,10 +83,11 @@ impl Unpacker {
         (self.end, self.place.left) = (bookmark, 0);
     }
 
-    /// Gives back the memory of a frame that is used up.
+    /// Gives back its memory, if its frame is used up.
     pub fn shrink(&mut self) {
         if self.place.left == 0 {
-            self.frame = Frame::default();
+            (self.frame, self.place) = Default::default();
+            self.verdicts.forget();
         }
     }
 

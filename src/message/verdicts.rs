@@ -61,6 +61,11 @@ impl Verdicts {
         }
     }
 
+    /// Gives back its memory. No verdict from before may be used again.
+    pub fn forget(&mut self) {
+        (self.names, self.table) = Default::default();
+    }
+
     #[inline]
     pub fn name(&self, verdict: Verdict) -> &str {
         self.names.get(verdict.range()).unwrap_or_default()

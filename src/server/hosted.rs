@@ -90,6 +90,7 @@ impl Hosted {
         let access = if role == Role::Publisher { Access::Write } else { Access::Read };
         if role == Role::Publisher {
             self.expect_publishers();
+            self.news.expect_direct_publishers();
         }
         Ok([reopen(ring.memory.file(), access)?, reopen(self.roster.file(), Access::Write)?])
     }

@@ -3,6 +3,7 @@
 //! Direct publishers ring a futex, which no task can wait for. So each channel that tasks wait on
 //! has one thread that does, however many they are.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
 
@@ -19,6 +20,9 @@ pub(super) struct News {
     /// The ring's next number and status, as last seen.
     latest: watch::Sender<Option<(Seq, Status)>>,
     watcher: Mutex<Option<Thread>>,
+    /// Until a direct publisher is known, the watcher only polls, so that the server need not wake
+    /// it for each message that the server itself appends.
+    has_direct: Arc<AtomicBool>,
 }
 
 /// One task's interest in a channel.
@@ -26,12 +30,22 @@ pub(super) struct News {
 pub(super) struct Listener {
     changes: watch::Receiver<Option<(Seq, Status)>>,
     watcher: Thread,
+    has_direct: Arc<AtomicBool>,
 }
 
 impl News {
+    pub fn expect_direct_publishers(&self) {
+        self.has_direct.store(true, Relaxed);
+        lock(&self.watcher).iter().for_each(Thread::unpark);
+    }
+
+    pub fn has_listeners(&self) -> bool {
+        self.latest.receiver_count() > 0
+    }
+
     /// Wakes the listeners if the ring has changed since they were last woken. Says whether it did.
     pub fn announce(&self, ring: &Ring) -> bool {
-        self.latest.receiver_count() > 0
+        self.has_listeners()
             && self.latest.send_if_modified(|latest| {
                 let now = ring.next_seq().ok().map(|next| (next, ring.status()));
                 std::mem::replace(latest, now) != now
@@ -53,19 +67,21 @@ impl Listener {
                 watcher.insert(spawned.context("cannot start a thread")?.thread().clone()).clone()
             }
         };
-        Ok(Self { changes, watcher: thread })
+        Ok(Self { changes, watcher: thread, has_direct: channel.news.has_direct.clone() })
     }
 
     /// Waits for any change since the last wait ended. It may be cancelled.
     pub async fn changed(&mut self) {
-        self.watcher.unpark();
+        if self.has_direct.load(Relaxed) {
+            self.watcher.unpark();
+        }
         // The sender lives as long as the watcher, which lives as long as any listener.
         let _ = self.changes.changed().await;
     }
 }
 
 fn watch_over(channel: &Hosted) {
-    let news = &channel.news;
+    let (news, mut has_looked) = (&channel.news, false);
     while lock(&news.watcher).take_if(|_| news.latest.receiver_count() == 0).is_none() {
         let Ok(ring) = channel.ring() else {
             // The listeners find out for themselves what is wrong.
@@ -73,6 +89,15 @@ fn watch_over(channel: &Hosted) {
             thread::sleep(Roster::LONGEST_SLEEP);
             continue;
         };
+        if !news.has_direct.load(Relaxed) {
+            // A change that nobody announced is from a publisher that an earlier server let in.
+            if news.announce(&ring) && has_looked {
+                news.expect_direct_publishers();
+            }
+            has_looked = true;
+            thread::park_timeout(Roster::LONGEST_SLEEP);
+            continue;
+        }
         let (before, ticket) = (*news.latest.borrow(), channel.roster.listen());
         if !news.announce(&ring) {
             channel.roster.sleep(ticket, Roster::LONGEST_SLEEP);

@@ -65,6 +65,10 @@ pub(super) async fn serve(
             };
             answer.put(&mut link.out);
         }
+        if channel.news.has_listeners() {
+            // The readers that these frames have woken go first, since a send takes a while.
+            tokio::task::yield_now().await;
+        }
         link.flush().await?;
         let may_shrink = !parcel.is_empty() && link.packets.pending_bytes() == 0;
         tokio::select! {

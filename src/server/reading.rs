@@ -67,7 +67,7 @@ pub(super) async fn serve(
     link.reply(&told).await?;
 
     let (mut asked, mut answered, mut spoke) = (0, 0, Instant::now());
-    let mut is_due = false;
+    let (mut is_due, mut pace) = (false, Pace { since: spoke, from: told.seq, was_brisk: false });
     while packer.left > 0 {
         while let Some((tag, content)) = link.packets.take()? {
             match Data::parse(tag, content)? {
@@ -96,7 +96,7 @@ pub(super) async fn serve(
             link.flush().await?;
             spoke = Instant::now();
         }
-        if is_due && was_quiet && is_caught_up {
+        if is_caught_up && !pace.is_brisk(packer.tap.unpacker.bookmark().seq) {
             link.shrink();
             packer.shrink();
         }
@@ -118,6 +118,27 @@ pub(super) async fn serve(
     drop(packer);
     link.finish().await;
     Ok(())
+}
+
+/// Whether a reader gets through so many messages that it should keep its buffers between them.
+#[derive(Debug)]
+struct Pace {
+    since: Instant,
+    from: Seq,
+    was_brisk: bool,
+}
+
+impl Pace {
+    const BRISK_PER_SECOND: u64 = 10_000;
+
+    fn is_brisk(&mut self, seq: Seq) -> bool {
+        let elapsed = self.since.elapsed().as_secs();
+        let is_brisk = seq - self.from >= Self::BRISK_PER_SECOND * elapsed.max(1);
+        if elapsed > 0 {
+            *self = Self { since: Instant::now(), from: seq, was_brisk: is_brisk };
+        }
+        is_brisk || self.was_brisk
+    }
 }
 
 /// Turns what a tap reads into packets.
