@@ -45,13 +45,14 @@ pub use client::{
 };
 pub use error::{Error, ErrorKind, Result};
 pub use message::{
-    Batch, Bookmark, DeliveryOptions, Event, Gap, GapReason, MAX_BATCH_BYTES, MAX_NAME_BYTES,
-    MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, Message, Metadata, Properties, RingId, Selection, Seq,
-    Start, Taken, Time, Value, Work, check_subscriber_name, check_type,
+    Batch, Bookmark, DeliveryOptions, Event, Gap, GapReason, Loss, MAX_BATCH_BYTES, MAX_NAME_BYTES,
+    MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, Message, Metadata, Origin, Properties, RingId, Selection,
+    Seq, Start, Taken, Time, Value, Work, check_subscriber_name, check_type,
 };
 pub use ring::{ClientInfo, Excess, FrameInfo, RingSummary, Role, WhenFull};
 pub use wire::{
-    ChannelOptions, ChannelStatus, DEAD_LETTER_CHANNEL, MAIN_CHANNEL, MAX_CHANNELS, MAX_IN_FLIGHT,
-    MessageState, MessageStatus, Resized, ServerInfo, SubscriberInfo, SubscriberOptions, Token,
+    ChannelOptions, ChannelStatus, Credentials, DEAD_LETTER_CHANNEL, Direction, End, JoinCounts,
+    JoinInfo, JoinOptions, JoinState, MAIN_CHANNEL, MAX_CHANNELS, MAX_IN_FLIGHT, MessageState,
+    MessageStatus, MountInfo, Resized, ServerInfo, SubscriberInfo, SubscriberOptions, Token,
     TypeSummary, check_channel_name,
 };

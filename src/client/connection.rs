@@ -55,6 +55,10 @@ impl Connection {
         }
     }
 
+    pub fn has_packet(&self) -> bool {
+        !self.packets.needs_more()
+    }
+
     /// Waits for the next packet, or the server's refusal.
     pub fn next_packet(&mut self) -> Result<(Tag, &[u8])> {
         while self.packets.needs_more() {

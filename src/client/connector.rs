@@ -91,22 +91,26 @@ impl Connector {
 
     /// Reaches the server at `target`, as [`connect`] does.
     pub fn connect(&self, target: impl AsRef<Path>) -> Result<Realm> {
-        let address = Address::parse(target.as_ref())?;
+        let realm = self.prepare(target.as_ref())?;
+        realm.server().map(|_| realm)
+    }
+
+    /// The realm at `target`, whether or not it answers.
+    pub(crate) fn prepare(&self, target: &Path) -> Result<Realm> {
+        let address = Address::parse(target)?;
         if let (Address::Local(directory), Some(program)) = (&address, &self.server_program) {
             ensure_server(program, directory)?;
         }
         let wants_tls =
             matches!(address, Address::Remote { tls, .. } if tls || self.authorities.is_some());
         let tls = wants_tls.then(|| Tls::new(self.authorities.as_deref())).transpose()?;
-        let realm = Realm(Arc::new(Dialer { address, tls, options: self.clone() }));
-        realm.server()?;
-        Ok(realm)
+        Ok(Realm(Arc::new(Dialer { address, tls, options: self.clone() })))
     }
 }
 
 /// All that is needed to make another connection.
 #[derive(Debug)]
-pub(super) struct Dialer {
+pub(crate) struct Dialer {
     pub address: Address,
     tls: Option<Tls>,
     options: Connector,
@@ -121,7 +125,20 @@ impl Dialer {
         self.options.token.clone()
     }
 
-    pub fn dial(&self) -> Result<Box<dyn Stream>> {
+    /// The TLS to use, if any. Without it, a token may only go where it stays on this machine.
+    pub fn tls_for(&self, is_private: bool) -> Result<Option<&Tls>> {
+        let is_safe = is_private || self.options.token.is_none() || self.options.allows_clear_token;
+        if self.tls.is_none() && !is_safe {
+            let address = &self.address;
+            return Err(error!(
+                Denied,
+                "the token would go to {address} in clear; use ringbus+tls://{address}, or allow a clear token"
+            ));
+        }
+        Ok(self.tls.as_ref())
+    }
+
+    pub(super) fn dial(&self) -> Result<Box<dyn Stream>> {
         let (address, silence) = (&self.address, self.silence());
         match address {
             Address::Local(directory) => match Socket::unix(directory, silence) {
@@ -141,18 +158,9 @@ impl Dialer {
                 let socket = Socket::tcp(host, *port, silence).map_err(|cause| {
                     error!(NoServer, "no server answers at {address}: {cause}; one is started with: ringbus serve --listen ADDRESS")
                 })?;
-                match &self.tls {
+                match self.tls_for(socket.is_private)? {
                     Some(tls) => tls.secure(host, socket),
-                    None if socket.is_private
-                        || self.options.token.is_none()
-                        || self.options.allows_clear_token =>
-                    {
-                        Ok(Box::new(socket))
-                    }
-                    None => Err(error!(
-                        Denied,
-                        "the token would go to {address} in clear; use ringbus+tls://{address}, or allow a clear token"
-                    )),
+                    None => Ok(Box::new(socket)),
                 }
             }
         }

@@ -19,7 +19,7 @@ use crate::wire::{ChannelOptions, ChannelStatus, Page, Request, Resized, ServerI
 pub struct Realm(pub(super) Arc<Dialer>);
 
 impl Realm {
-    /// The channel of this name. `"main"` always exists.
+    /// The channel of this name. `"main"` always exists, and `/MOUNT/NAME` is one of a mounted realm.
     pub fn channel(&self, name: &str) -> Result<Channel> {
         self.call::<()>(&Request::Find { channel: name.to_owned() })?;
         Ok(Channel { realm: self.clone(), name: name.to_owned() })
@@ -52,6 +52,10 @@ impl Realm {
     /// Asks the server who it is.
     pub fn server(&self) -> Result<ServerInfo> {
         self.call(&Request::Hello)
+    }
+
+    pub(crate) fn dialer(&self) -> &Dialer {
+        &self.0
     }
 
     pub(super) fn open(&self, request: &Request) -> Result<Connection> {

@@ -15,7 +15,7 @@ impl Stream for Socket {
 }
 
 #[cfg(feature = "tls")]
-pub(super) use with_tls::Tls;
+pub(crate) use with_tls::Tls;
 
 #[cfg(feature = "tls")]
 mod with_tls {
@@ -60,8 +60,16 @@ mod with_tls {
             Ok(Self(builder.with_root_certificates(roots).with_no_client_auth().into()))
         }
 
+        pub fn config(&self) -> Arc<ClientConfig> {
+            self.0.clone()
+        }
+
         /// Shakes hands. A server that fails the check is refused for good; a lost one is not.
-        pub fn secure(&self, host: &str, mut socket: Socket) -> Result<Box<dyn Stream>> {
+        pub(in crate::client) fn secure(
+            &self,
+            host: &str,
+            mut socket: Socket,
+        ) -> Result<Box<dyn Stream>> {
             let name = ServerName::try_from(host.to_owned())
                 .map_err(|_| error!(InvalidInput, "invalid host name {host:?}"))?;
             let mut session = ClientConnection::new(self.0.clone(), name)
@@ -97,7 +105,7 @@ mod with_tls {
 /// Without the feature there is no value of this type.
 #[cfg(not(feature = "tls"))]
 #[derive(Clone, Debug)]
-pub(super) enum Tls {}
+pub(crate) enum Tls {}
 
 #[cfg(not(feature = "tls"))]
 impl Tls {
@@ -108,7 +116,7 @@ impl Tls {
         ))
     }
 
-    pub fn secure(&self, _host: &str, _socket: Socket) -> crate::Result<Box<dyn Stream>> {
+    pub(super) fn secure(&self, _host: &str, _socket: Socket) -> crate::Result<Box<dyn Stream>> {
         match *self {}
     }
 }

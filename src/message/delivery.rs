@@ -4,8 +4,8 @@
 
 use std::time::Duration;
 
-use super::Time;
 use super::entries::{self, tag};
+use super::{Origin, Time};
 use crate::error::{Result, error};
 
 /// The longest name of a channel or a subscriber.
@@ -37,7 +37,7 @@ pub(crate) fn check_plain_name(what: &str, name: &str) -> Result<()> {
 pub struct DeliveryOptions<'a>(pub(crate) &'a [u8]);
 
 impl<'a> DeliveryOptions<'a> {
-    /// How long after it was stored it may be delivered.
+    /// How long after it was first stored it may be delivered.
     pub fn delay(self) -> Option<Duration> {
         self.number(tag::DELAY).map(Duration::from_nanos)
     }
@@ -73,9 +73,14 @@ impl<'a> DeliveryOptions<'a> {
         if self.0.is_empty() {
             return Window { due: stored, expires: Time::NEVER };
         }
+        // Crossing a join neither starts a delay again nor adds to a time to live.
+        let sent = Origin::find(self.0).map_or(stored, |origin| origin.time.min(stored));
         let due =
-            (stored + self.delay().unwrap_or_default()).max(self.not_before().unwrap_or_default());
-        Window { due, expires: self.time_to_live().map_or(Time::NEVER, |span| due + span) }
+            (sent + self.delay().unwrap_or_default()).max(self.not_before().unwrap_or_default());
+        Window {
+            due: due.max(stored),
+            expires: self.time_to_live().map_or(Time::NEVER, |span| due + span),
+        }
     }
 
     fn number(self, wanted: u8) -> Option<u64> {

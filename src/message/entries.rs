@@ -18,6 +18,9 @@ pub mod tag {
     pub const NOT_BEFORE: u8 = 6;
     pub const TIME_TO_LIVE: u8 = 7;
     pub const RECIPIENT: u8 = 8;
+    pub const ORIGIN: u8 = 9;
+    /// In a trailer: the frame stands for messages that a join could not carry.
+    pub const LOSS: u8 = 17;
     /// In a trailer: which remote publisher sent the frame, and its number for it.
     pub const PRODUCER: u8 = 16;
 }

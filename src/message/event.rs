@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bookmark, DeliveryOptions, Properties, Seq, Time};
+use super::{Bookmark, DeliveryOptions, Loss, Origin, Properties, Seq, Time};
 
 /// The outcome of one read.
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +64,12 @@ impl<'a> Message<'a> {
         DeliveryOptions(self.metadata)
     }
 
+    /// Where and when it was first stored, if it came here through a join.
+    #[inline]
+    pub fn origin(&self) -> Option<Origin> {
+        Origin::find(self.metadata)
+    }
+
     /// The place just after it.
     #[inline]
     pub fn bookmark(&self) -> Bookmark {
@@ -85,13 +91,24 @@ pub struct Gap {
 impl Gap {
     /// How many messages are missed. After a power cut nobody knows.
     pub fn count(&self) -> Option<u64> {
-        (self.reason != GapReason::PowerCut).then(|| self.last + 1 - self.first)
+        match self.reason {
+            GapReason::PowerCut => None,
+            GapReason::Upstream(loss) => loss.count,
+            _ => Some(self.last + 1 - self.first),
+        }
     }
 }
 
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { first, last, reason } = self;
+        if let GapReason::Upstream(Loss { ring, first, last, count }) = reason {
+            let count = count.map_or("an unknown number of".to_owned(), |count| count.to_string());
+            return write!(
+                f,
+                "{count} messages lost upstream, before a join ({first} to {last} of ring {ring})"
+            );
+        }
         match self.count() {
             Some(1) => write!(f, "1 message {reason} ({first})"),
             Some(count) => write!(f, "{count} messages {reason} ({first} to {last})"),
@@ -102,7 +119,8 @@ impl fmt::Display for Gap {
     }
 }
 
-/// Why messages are missed. It prints as in JSON: `overwritten`, `damaged` or `power-cut`.
+/// Why messages are missed. It prints as in JSON: `overwritten`, `damaged`, `power-cut` or
+/// `upstream`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -113,10 +131,15 @@ pub enum GapReason {
     Damaged,
     /// The machine stopped before they reached the disk, if they existed at all.
     PowerCut,
+    /// A join could not carry them here. The gap is one number long, and stands where they would.
+    Upstream(Loss),
 }
 
 impl fmt::Display for GapReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
+        match self {
+            Self::Upstream(_) => f.write_str("upstream"),
+            _ => self.serialize(f),
+        }
     }
 }

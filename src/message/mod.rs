@@ -13,6 +13,7 @@ mod filter;
 mod frame;
 mod ids;
 mod metadata;
+mod origin;
 mod properties;
 mod record;
 mod selection;
@@ -33,6 +34,7 @@ pub use event::{Event, Gap, GapReason, Message};
 pub use ids::{RingId, Seq};
 pub(crate) use metadata::MAX_METADATA_BYTES;
 pub use metadata::Metadata;
+pub use origin::{Loss, Origin};
 pub use properties::{Properties, Value};
 pub use record::{MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, check_type};
 pub use selection::Selection;
@@ -69,4 +71,4 @@ macro_rules! serde_as_text {
         }
     };
 }
-use serde_as_text;
+pub(crate) use serde_as_text;

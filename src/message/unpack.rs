@@ -1,13 +1,13 @@
 //! Lends the selected messages out of one frame after another, and keeps the bookmark.
 //!
 //! Every number is accounted for: it is lent out, passed over as unselected, or in a gap. The
-//! rest of a frame whose records do not parse is such a gap.
+//! rest of a frame whose records do not parse is such a gap, and so is a join's notice of a loss.
 
 use std::ops::ControlFlow;
 
 use super::record::Record;
 use super::verdicts::{Verdict, Verdicts};
-use super::{Body, Bookmark, Event, Frame, Gap, GapReason, Message, Selection, Seq, Time};
+use super::{Body, Bookmark, Event, Frame, Gap, GapReason, Loss, Message, Selection, Seq, Time};
 use crate::error::Result;
 
 #[derive(Debug)]
@@ -114,9 +114,22 @@ impl Unpacker {
         let (resume, count) = (self.end.seq + 1, self.frame.shape().count().into());
         (self.end.seq, self.end.guard) = (self.frame.end().previous(), self.frame.time);
         self.place.left = count;
-        self.place.offset = if Record::has_type(self.frame.records()) { 0 } else { usize::MAX };
+        self.place.offset = if Record::has_type(self.frame.records()) && self.loss().is_none() {
+            0
+        } else {
+            usize::MAX
+        };
         if self.frame.first < resume {
             self.skip_until(self.frame.end() - resume);
+        }
+    }
+
+    #[inline(always)]
+    fn loss(&self) -> Option<Loss> {
+        if self.frame.shape().trailer_bytes() == 0 {
+            None
+        } else {
+            Loss::find(self.frame.trailer())
         }
     }
 
@@ -213,7 +226,7 @@ impl Unpacker {
             let gap = Gap {
                 first: self.bookmark().seq + 1,
                 last: self.end.seq,
-                reason: GapReason::Damaged,
+                reason: self.loss().map_or(GapReason::Damaged, GapReason::Upstream),
             };
             self.pass_gap(gap);
             gap

@@ -27,7 +27,6 @@ pub(super) async fn list(session: Session, link: &mut Link) -> Result<()> {
     reply_when_done(link, statuses).await
 }
 
-/// Once a change has begun, it is carried through whether or not the client stays.
 pub(super) async fn change<T: Serialize + Send + 'static>(
     session: Session,
     link: &mut Link,
@@ -35,12 +34,20 @@ pub(super) async fn change<T: Serialize + Send + 'static>(
     work: impl FnOnce(&Realm, &str) -> Result<T> + Send + 'static,
 ) -> Result<()> {
     session.rights.require(Right::Admin, &name)?;
-    let realm = session.realm;
+    carry_through(session.realm, link, move |realm| work(realm, &name)).await
+}
+
+/// Once a change has begun, it is carried through whether or not the client stays.
+pub(super) async fn carry_through<T: Serialize + Send + 'static>(
+    realm: Arc<Realm>,
+    link: &mut Link,
+    work: impl FnOnce(&Realm) -> Result<T> + Send + 'static,
+) -> Result<()> {
     let changed = async {
         let permit = Arc::clone(&realm.changes).acquire_owned().await;
         blocking(move || {
             let _permit = permit;
-            Ok(vec![work(&realm, &name)?])
+            Ok(vec![work(&realm)?])
         })
         .await
     };

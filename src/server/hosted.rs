@@ -12,6 +12,7 @@ use std::time::Instant;
 use bytesize::ByteSize;
 
 use super::guests::Guests;
+use super::imports::Imports;
 use super::intake::Intake;
 use super::lock;
 use super::news::News;
@@ -36,6 +37,7 @@ pub(super) struct Hosted {
     pub roster: Roster,
     pub guests: Guests,
     pub news: News,
+    pub imports: Imports,
     pub subscribers: Subscribers,
     pub intake: Mutex<Intake>,
     /// Held by the one connection that is syncing.
@@ -66,6 +68,7 @@ impl Hosted {
             roster,
             guests: Guests::default(),
             news: News::default(),
+            imports: Imports::default(),
             subscribers: Subscribers::default(),
             intake: Mutex::default(),
             syncer: Default::default(),
@@ -155,6 +158,7 @@ impl Hosted {
     /// Tells all clients that the channel is deleted, and lets go of its ring.
     pub fn retire(&self) {
         self.subscribers.retire();
+        self.imports.retire();
         let intact = self.ring();
         let _tenure = lock(&self.tenure).take();
         lock(&self.intake).release();

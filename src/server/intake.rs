@@ -12,7 +12,7 @@ use super::hosted::Hosted;
 use super::producers::{self, Producers, Ticket};
 use super::{blocking, lock};
 use crate::error::{Result, error};
-use crate::message::{Body, Bookmark, Shape, Stamp, Time, check_batch_size};
+use crate::message::{Body, Bookmark, Loss, Shape, Stamp, Time, check_batch_size};
 use crate::ring::{Appender, Blocked, Ring};
 use crate::wire::Stored;
 
@@ -41,10 +41,11 @@ pub(super) struct Parcel {
 }
 
 impl Parcel {
-    pub fn fill(&mut self, body: Body<'_>, stamp: Stamp) {
+    pub fn fill(&mut self, body: Body<'_>, stamp: Stamp, loss: Option<Loss>) {
         self.bytes.clear();
         self.bytes.extend_from_slice(body.bytes);
         stamp.put(&mut self.bytes);
+        loss.into_iter().for_each(|loss| loss.put(&mut self.bytes));
         let trailer = &self.bytes[body.bytes.len()..];
         let mut crc = crc32fast::Hasher::new_with_initial(body.crc);
         crc.update(trailer);

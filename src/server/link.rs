@@ -170,6 +170,16 @@ impl Link {
         let _ = timeout(LINGER, linger).await;
     }
 
+    /// Copies bytes both ways until either side ends, beginning with those received already.
+    pub async fn splice(&mut self, far: &mut dyn Io) -> std::io::Result<()> {
+        const BUFFER_BYTES: usize = 64 << 10;
+
+        far.write_all(self.packets.pending()).await?;
+        tokio::io::copy_bidirectional_with_sizes(self.socket.io(), far, BUFFER_BYTES, BUFFER_BYTES)
+            .await
+            .map(drop)
+    }
+
     pub fn carries_descriptors(&self) -> bool {
         matches!(self.socket, Socket::Unix(_))
     }

@@ -21,12 +21,15 @@ mod census;
 mod channels;
 mod config;
 mod config_file;
+mod database;
 mod directory;
 mod gate;
 mod guests;
 mod hosted;
 mod identity;
+mod imports;
 mod intake;
+mod joins;
 mod link;
 mod listen;
 mod names;
@@ -91,6 +94,8 @@ impl Server {
         let started = socket.map(|socket| {
             // Before any client is served, or a worker would be told that its subscriber is gone.
             subscribers::resume(&realm);
+            imports::resume(&realm);
+            realm.joins.resume();
             for listener in ports.into_iter().map(Listener::Tcp).chain([Listener::Unix(socket)]) {
                 tokio::spawn(listener.serve(realm.clone()));
             }
@@ -124,6 +129,7 @@ impl Server {
 
     fn shut_down(&mut self) -> Result<()> {
         let Some(threads) = self.threads.take() else { return Ok(()) };
+        self.realm.joins.stop();
         self.realm.directory.stop_listening();
         drop(threads);
         self.realm.seal()?;

@@ -16,8 +16,8 @@ use super::session::Session;
 use super::{blocking, intake};
 use crate::error::{Result, error};
 use crate::message::{
-    Body, Bookmark, MAX_METADATA_BYTES, MAX_PAYLOAD_BYTES, Record, RingId, Selection, Seq, Shape,
-    Start, check_type,
+    Body, Bookmark, MAX_METADATA_BYTES, MAX_PAYLOAD_BYTES, Origin, Record, RingId, Selection, Seq,
+    Shape, Start, check_type,
 };
 use crate::ring::Role;
 use crate::wire::{Data, Publishing};
@@ -52,7 +52,7 @@ pub(super) async fn serve(
         while let Some((tag, content)) = link.packets.take()? {
             let answer = match Data::parse(tag, content)? {
                 Data::Append { number, body } => {
-                    check(body, allowed.as_ref())?;
+                    check(body, allowed.as_ref(), false)?;
                     let end = store(&channel, &ticket, &mut parcel, number, body).await?;
                     guest.report_seq(end.seq);
                     Data::Confirm { number, end: end.into() }
@@ -90,12 +90,13 @@ async fn store(
     number: u64,
     body: Body<'_>,
 ) -> Result<Bookmark> {
-    parcel.fill(body, ticket.stamp(number));
+    parcel.fill(body, ticket.stamp(number), None);
     intake::store(channel, ticket, parcel).await
 }
 
 /// Checks that a body is as many well-formed records as it says, all of types that are allowed.
-fn check(body: Body<'_>, allowed: Option<&RegexSet>) -> Result<()> {
+/// Only those that come through a join may have an origin, and what a server adds to metadata.
+pub(super) fn check(body: Body<'_>, allowed: Option<&RegexSet>, is_joined: bool) -> Result<()> {
     let mut count = 0;
     for (type_name, record) in Record::all(body.bytes) {
         if record.type_name.is_some() {
@@ -108,7 +109,15 @@ fn check(body: Body<'_>, allowed: Option<&RegexSet>) -> Result<()> {
             }
         }
         check_length("payload", record.payload, MAX_PAYLOAD_BYTES)?;
-        check_length("metadata", record.metadata, MAX_METADATA_BYTES)?;
+        if !is_joined {
+            check_length("metadata", record.metadata, MAX_METADATA_BYTES)?;
+            if Origin::find(record.metadata).is_some() {
+                return Err(error!(
+                    Protocol,
+                    "malformed frame: only a join may give a message an origin"
+                ));
+            }
+        }
         count += 1;
     }
     if count != body.shape.count() {

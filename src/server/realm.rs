@@ -14,6 +14,7 @@ use super::channels::Channels;
 use super::directory::Directory;
 use super::gate::Gate;
 use super::hosted::Hosted;
+use super::joins::Joins;
 use super::turn::MAX_COSTLY_TURNS;
 use super::upkeep::Rota;
 use crate::error::{Result, error};
@@ -26,6 +27,7 @@ pub(super) struct Realm {
     pub config: Config,
     pub info: ServerInfo,
     pub channels: Channels,
+    pub joins: Joins,
     /// Turns at changing channels for clients.
     pub changes: Arc<Semaphore>,
     rota: Rota,
@@ -43,6 +45,7 @@ pub(super) struct Realm {
 impl Realm {
     pub fn open(config: Config, gate: Gate, listening: Vec<SocketAddr>) -> Result<Self> {
         let directory = Directory::take(&config.directory)?;
+        let joins = Joins::load(directory.path())?;
         let main = ChannelOptions {
             size: config.size,
             ..config.channels.get(MAIN_CHANNEL).cloned().unwrap_or_default()
@@ -54,6 +57,7 @@ impl Realm {
             config,
             info,
             channels,
+            joins,
             changes: Arc::new(Semaphore::new(MAX_CHANGES)),
             rota: Rota::default(),
             gate: watch::Sender::new(Arc::new(gate)),

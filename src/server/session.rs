@@ -11,7 +11,7 @@ use super::census::Census;
 use super::gate::Gate;
 use super::link::Link;
 use super::listen::{Accepted, MAX_CONNECTIONS};
-use super::{Realm, admin, blocking, publishing, reading, subscribers};
+use super::{Realm, admin, blocking, imports, joins, publishing, reading, subscribers};
 use crate::error::{Error, Result, error};
 use crate::message::{Selection, SelectionSource, Seq, Time};
 use crate::ring::{ClientInfo, Role};
@@ -73,7 +73,10 @@ pub(super) async fn serve(
 }
 
 impl Session {
-    async fn answer(self, link: &mut Link, request: Request) -> Result<()> {
+    async fn answer(self, link: &mut Link, mut request: Request) -> Result<()> {
+        if request.channel_mut().is_some_and(|channel| channel.starts_with('/')) {
+            return Box::pin(joins::forward(self, link, request)).await;
+        }
         let (realm, rights) = (self.realm.clone(), &self.rights);
         match request {
             Request::Hello => link.reply(&realm.info).await,
@@ -126,6 +129,10 @@ impl Session {
             Request::Work { channel, subscriber, id } => {
                 Box::pin(subscribers::serve(self, link, &channel, subscriber, id)).await
             }
+            Request::Joins { about } => Box::pin(joins::answer(self, link, about)).await,
+            Request::Import { channel, join } => {
+                Box::pin(imports::serve(self, link, &channel, join)).await
+            }
             Request::Channels => admin::list(self, link).await,
             Request::Create { channel, options } => {
                 admin::change(self, link, channel, move |realm, name| realm.create(name, &options))
@@ -168,6 +175,19 @@ impl Session {
         // The realm, and so the sender, outlives us.
         let _ = self.gate.changed().await;
         error!(NoServer, "the server has reloaded its configuration")
+    }
+
+    /// A request in this client's name, to pass on.
+    pub fn opening(&self, request: Request) -> Opening<Request> {
+        Opening { token: None, program: self.program.clone(), pid: self.pid, request }
+    }
+
+    /// The machine that it connects from.
+    pub fn host(&self) -> String {
+        match self.peer {
+            Peer::Local { .. } => "localhost".to_owned(),
+            Peer::Remote(address) => address.ip().to_canonical().to_string(),
+        }
     }
 
     /// How it shows in the list of clients.

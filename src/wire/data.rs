@@ -13,9 +13,12 @@ use byteorder::{ByteOrder, LE};
 
 use super::packet::{self, Tag};
 use crate::error::{Result, error};
-use crate::message::{Body, Bookmark, Gap, GapReason, RingId, Seq, Shape, Time};
+use crate::message::{Body, Bookmark, Gap, GapReason, Loss, RingId, Seq, Shape, Time};
 
 const REASONS: [GapReason; 3] = [GapReason::Overwritten, GapReason::Damaged, GapReason::PowerCut];
+
+/// The reason that is followed by the four words of a loss.
+const UPSTREAM: u64 = 3;
 
 /// A bookmark in the ring that the connection is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +93,13 @@ impl<'a> Data<'a> {
             Self::Frame { first, time, body } => {
                 put(Tag::Frame, &[first.get(), time.nanos()], Some(body))
             }
+            Self::Gap(Gap { first, last, reason: GapReason::Upstream(loss) }) => {
+                put(
+                    Tag::Gap,
+                    &[[first.get(), last.get(), UPSTREAM].as_slice(), &loss.to_words()].concat(),
+                    None,
+                );
+            }
             Self::Gap(Gap { first, last, reason }) => {
                 let reason = REASONS.iter().position(|known| *known == reason).unwrap_or_default();
                 put(Tag::Gap, &[first.get(), last.get(), reason as u64], None);
@@ -126,7 +136,12 @@ impl<'a> Data<'a> {
             Tag::Gap => Self::Gap(Gap {
                 first: seq(word()?)?,
                 last: seq(word()?)?,
-                reason: *REASONS.get(word()? as usize)?,
+                reason: match word()? {
+                    UPSTREAM => {
+                        GapReason::Upstream(Loss::from_words([word()?, word()?, word()?, word()?]))
+                    }
+                    reason => *REASONS.get(reason as usize)?,
+                },
             }),
             Tag::Request | Tag::Reply | Tag::Refusal | Tag::Taken => return None,
         })

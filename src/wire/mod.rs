@@ -6,6 +6,8 @@
 
 mod channels;
 mod data;
+mod end;
+mod joins;
 mod packet;
 mod reports;
 mod request;
@@ -14,6 +16,9 @@ mod taken;
 
 pub use channels::{ChannelOptions, MAX_CHANNELS, check_channel_name};
 pub(crate) use data::Data;
+pub use end::End;
+pub use joins::{Credentials, Direction, JoinCounts, JoinInfo, JoinOptions, JoinState, MountInfo};
+pub(crate) use joins::{Importing, JoinRequest, Pass, Progress};
 pub(crate) use packet::{
     HEAD_BYTES as PACKET_HEAD_BYTES, PREFACE, Packets, Tag, parse_json, put_json,
 };

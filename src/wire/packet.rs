@@ -110,6 +110,10 @@ impl Packets {
         self.max_content_bytes = max_content_bytes;
     }
 
+    pub fn pending(&self) -> &[u8] {
+        &self.buffer[self.start..self.end]
+    }
+
     /// How many bytes have been received and not yet taken.
     pub fn pending_bytes(&self) -> usize {
         self.end - self.start

@@ -94,10 +94,37 @@ pub enum Request {
     /// [`Page`]s, of which the last holds one `null`.
     Delete { channel: String },
     /// [`Page`]s, of what `about` says.
+    Joins { about: super::JoinRequest },
+    /// [`Importing`](super::Importing). Then the client sends `Append`, numbered by how far it goes in
+    /// the source, or a [`Pass`](super::Pass), and each is answered with the [`Progress`](super::Progress).
+    Import { channel: String, join: u64 },
+    /// [`Page`]s, of what `about` says.
     Subscribers { channel: String, about: super::SubscriberRequest },
     /// [`Working`](super::Working), and then an [`Answer`](super::Answer) to each [`Ask`](super::Ask).
     /// A worker that reconnects gives the `id` that it was told.
     Work { channel: String, subscriber: String, id: Option<u64> },
+}
+
+impl Request {
+    /// The channel that it is about, if any.
+    pub fn channel_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Hello | Self::Channels | Self::Joins { .. } => None,
+            Self::Find { channel }
+            | Self::Attach { channel, .. }
+            | Self::Publish { channel, .. }
+            | Self::Read { channel, .. }
+            | Self::Status { channel }
+            | Self::Clients { channel }
+            | Self::Types { channel, .. }
+            | Self::Create { channel, .. }
+            | Self::Resize { channel, .. }
+            | Self::Delete { channel }
+            | Self::Import { channel, .. }
+            | Self::Subscribers { channel, .. }
+            | Self::Work { channel, .. } => Some(channel),
+        }
+    }
 }
 
 /// The reply to [`Request::Publish`].

@@ -17,9 +17,9 @@ use super::{Job, letters};
 use crate::error::{Error, Result, error};
 use crate::message::{Selection, Seq, Start, Time};
 use crate::ring::{Position, Ring, WhenFull, random};
-use crate::server::Realm;
 use crate::server::hosted::Hosted;
 use crate::server::tap::Tap;
+use crate::server::{Realm, database};
 
 const VERSION: u32 = 1;
 /// How soon the scout's progress is stored, when nothing else is.
@@ -69,7 +69,7 @@ impl Engine {
             };
             store::create(&path, &record)?;
         }
-        let database = store::open(&path)?;
+        let database = database::open(&path)?;
         let transaction = database.begin_write()?;
         let tables = Tables::open(&transaction)?;
         let record: ChannelRecord = match tables

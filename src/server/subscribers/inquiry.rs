@@ -86,7 +86,7 @@ impl Subscriber {
             (None, Some(Ending::Done)) => return settled(MessageState::Done),
             (None, Some(Ending::Failed)) => return settled(MessageState::Failed),
             (None, Some(Ending::Expired)) => return settled(MessageState::Expired),
-            (None, Some(Ending::Lost(_))) => return settled(MessageState::Overwritten),
+            (None, Some(Ending::Lost)) => return settled(MessageState::Overwritten),
             (None, None) => {}
         }
         let (is_passed, is_early) =

@@ -11,30 +11,22 @@
 //! | `copies`     | number              | time and record of a parked message              |
 //! | `holders`    | number              | how many subscribers have it parked              |
 //! | `endings`    | id, last number     | first number, and an [`Ending`]                  |
-//! | `unreported` | id, first number    | last number and ending of a gap yet to be taken  |
+//! | `unreported` | id, first number    | a gap that is yet to be taken, as JSON           |
 //! | `outbox`     | count               | the record of a dead letter yet to be published  |
 
-use std::io::ErrorKind::{InvalidData, UnexpectedEof};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use redb::backends::FileBackend;
-use redb::{
-    Database, DatabaseError, ReadableTable, ReadableTableMetadata, StorageError, Table,
-    TableDefinition, WriteTransaction,
-};
+use redb::{ReadableTable, ReadableTableMetadata, Table, TableDefinition, WriteTransaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Context, Error, Result, error};
-use crate::message::{
-    Batch, Bookmark, Gap, GapReason, Message, Record, RingId, Seq, Taken, Time, Window,
-};
-use crate::ring::Staged;
+use crate::error::{Error, Result, error};
+use crate::message::{Batch, Bookmark, Gap, Message, Record, RingId, Seq, Taken, Time, Window};
+use crate::server::database;
 
 /// The id under which the channel's own record is stored.
 pub const CHANNEL: u64 = 0;
-const CACHE_BYTES: usize = 16 << 20;
 
 /// A message that is set aside for a subscriber.
 #[derive(Clone, Copy, Debug)]
@@ -50,19 +42,12 @@ pub enum Ending {
     Done,
     Failed,
     Expired,
-    Lost(GapReason),
+    Lost,
 }
 
 impl Ending {
     /// In the order of their stored codes.
-    const ALL: [Self; 6] = [
-        Self::Done,
-        Self::Failed,
-        Self::Expired,
-        Self::Lost(GapReason::Overwritten),
-        Self::Lost(GapReason::Damaged),
-        Self::Lost(GapReason::PowerCut),
-    ];
+    const ALL: [Self; 4] = [Self::Done, Self::Failed, Self::Expired, Self::Lost];
 
     fn code(self) -> u8 {
         Self::ALL.iter().position(|known| *known == self).unwrap_or_default() as u8
@@ -76,33 +61,9 @@ impl Ending {
     }
 }
 
-/// Makes a file with only the channel's record. It appears by rename, so a crash leaves no half.
+/// Makes a file with only the channel's record.
 pub fn create(path: &Path, channel: &impl Serialize) -> Result<()> {
-    let (staged, file) = Staged::allocate(path, 1)?;
-    file.set_len(0).context("cannot create the file")?;
-    let database = Database::builder().create_with_backend(FileBackend::new(file))?;
-    let transaction = database.begin_write()?;
-    Tables::open(&transaction)?.save_record(CHANNEL, channel)?;
-    transaction.commit()?;
-    drop(database);
-    staged.install()
-}
-
-/// Checks all of the file, since redb trusts what it reads later.
-pub fn open(path: &Path) -> Result<Database> {
-    let opened = Database::builder()
-        .set_cache_size(CACHE_BYTES)
-        .set_check_integrity_on_open(true)
-        .open(path);
-    opened.map_err(|cause| match cause {
-        DatabaseError::Storage(StorageError::Io(cause))
-            if matches!(cause.kind(), InvalidData | UnexpectedEof) =>
-        {
-            damaged(cause)
-        }
-        DatabaseError::Storage(StorageError::Corrupted(cause)) => damaged(cause),
-        cause => cause.into(),
-    })
+    database::create(path, |transaction| Tables::open(transaction)?.save_record(CHANNEL, channel))
 }
 
 /// The tables within one transaction.
@@ -113,7 +74,7 @@ pub struct Tables<'t> {
     copies: Table<'t, u64, (u64, &'static [u8])>,
     holders: Table<'t, u64, u32>,
     endings: Table<'t, (u64, u64), (u64, u8)>,
-    unreported: Table<'t, (u64, u64), (u64, u8)>,
+    unreported: Table<'t, (u64, u64), &'static [u8]>,
     outbox: Table<'t, u64, &'static [u8]>,
     scratch: Batch,
 }
@@ -286,18 +247,13 @@ impl<'t> Tables<'t> {
 
     /// The gaps that no worker has taken, in order, from the first that starts at `from`.
     pub fn unreported(&self, id: u64, from: Seq) -> Result<impl Iterator<Item = Result<Gap>>> {
-        Ok(self.unreported.range(rows(id, from..=LAST))?.map(|row| {
-            let (first, (last, code)) = row.map(|(key, row)| (key.value().1, row.value()))?;
-            let Ending::Lost(reason) = Ending::from_code(code)? else {
-                return Err(damaged("a gap has no reason"));
-            };
-            Ok(Gap { first: Seq::new(first), last: Seq::new(last), reason })
-        }))
+        let all = self.unreported.range(rows(id, from..=LAST))?;
+        Ok(all.map(|row| serde_json::from_slice(row?.1.value()).map_err(damaged)))
     }
 
     pub fn add_unreported(&mut self, id: u64, gap: Gap) -> Result<()> {
         self.unreported
-            .insert((id, gap.first.get()), (gap.last.get(), Ending::Lost(gap.reason).code()))?;
+            .insert((id, gap.first.get()), &*serde_json::to_vec(&gap).map_err(damaged)?)?;
         Ok(())
     }
 
@@ -353,15 +309,3 @@ pub fn damaged(cause: impl std::fmt::Display) -> Error {
          add them again"
     )
 }
-
-macro_rules! from_redb {
-    ($($kind:ident),*) => {$(
-        #[doc(hidden)]
-        impl From<redb::$kind> for Error {
-            fn from(cause: redb::$kind) -> Self {
-                error!(Io, "cannot keep the subscribers' state: {cause}")
-            }
-        }
-    )*};
-}
-from_redb!(DatabaseError, TransactionError, TableError, StorageError, CommitError);

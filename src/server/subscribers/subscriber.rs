@@ -243,9 +243,9 @@ impl Subscriber {
             let known = known.unwrap_or(gap.last + 1..=gap.last);
             if *known.start() > first {
                 let lost = Gap { first, last: known.start().previous().min(gap.last), ..gap };
-                self.record.lost += lost.count().unwrap_or(0);
+                self.record.lost = self.record.lost.saturating_add(lost.count().unwrap_or(0));
                 books.tables.add_unreported(self.id, lost)?;
-                self.end(books, lost.first..=lost.last, Ending::Lost(lost.reason))?;
+                self.end(books, lost.first..=lost.last, Ending::Lost)?;
                 self.has_news = true;
             }
             first = *known.end() + 1;

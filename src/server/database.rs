@@ -1,0 +1,89 @@
+//! The redb files in which the server keeps what is not messages.
+
+use std::io::ErrorKind::{InvalidData, UnexpectedEof};
+use std::path::Path;
+
+use redb::backends::FileBackend;
+use redb::{Database, DatabaseError, StorageError, WriteTransaction};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Context, Error, Result, error};
+use crate::ring::Staged;
+
+const CACHE_BYTES: usize = 16 << 20;
+
+/// Makes a file with what `fill` puts in. It appears by rename, so a crash leaves no half.
+pub(super) fn create(
+    path: &Path,
+    fill: impl FnOnce(&WriteTransaction) -> Result<()>,
+) -> Result<()> {
+    let (staged, file) = Staged::allocate(path, 1)?;
+    file.set_len(0).context("cannot create the file")?;
+    let database = Database::builder().create_with_backend(FileBackend::new(file))?;
+    let transaction = database.begin_write()?;
+    fill(&transaction)?;
+    transaction.commit()?;
+    drop(database);
+    staged.install()
+}
+
+/// Checks all of the file, since redb trusts what it reads later.
+pub(super) fn open(path: &Path) -> Result<Database> {
+    let opened = Database::builder()
+        .set_cache_size(CACHE_BYTES)
+        .set_check_integrity_on_open(true)
+        .open(path);
+    opened.map_err(|cause| match cause {
+        DatabaseError::Storage(StorageError::Io(cause))
+            if matches!(cause.kind(), InvalidData | UnexpectedEof) =>
+        {
+            error!(Damaged, "the file is damaged: {cause}")
+        }
+        DatabaseError::Storage(StorageError::Corrupted(cause)) => {
+            error!(Damaged, "the file is damaged: {cause}")
+        }
+        cause => cause.into(),
+    })
+}
+
+macro_rules! from_redb {
+    ($($kind:ident),*) => {$(
+        #[doc(hidden)]
+        impl From<redb::$kind> for Error {
+            fn from(cause: redb::$kind) -> Self {
+                error!(Io, "cannot keep the server's state: {cause}")
+            }
+        }
+    )*};
+}
+from_redb!(DatabaseError, TransactionError, TableError, StorageError, CommitError);
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    state: T,
+}
+
+/// JSON that says which version of its format it has.
+pub(super) fn print(state: &impl Serialize, version: u32) -> Vec<u8> {
+    serde_json::to_vec_pretty(&Versioned { version, state })
+        .expect("the server's state has a JSON form")
+}
+
+pub(super) fn parse<T: DeserializeOwned>(json: &[u8], version: u32) -> Result<T> {
+    // The cause could quote a secret, so only its place is given.
+    let damaged = |cause: serde_json::Error| {
+        error!(Damaged, "the file is damaged, in line {} of its state", cause.line())
+    };
+    match serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(json).map_err(damaged)?.version
+    {
+        found if found == version => {
+            Ok(serde_json::from_slice::<Versioned<T>>(json).map_err(damaged)?.state)
+        }
+        found => Err(error!(
+            Unsupported,
+            "it has format version {found}, which this program does not know; upgrade ringbus"
+        )),
+    }
+}

@@ -1,0 +1,288 @@
+//! The receiving end of joins: it stores each message once, by whichever way and however often it
+//! comes, and knows how far each join has got.
+//!
+//! A channel remembers the origin of every message that it has imported, and so cycles, diamonds and
+//! replays all end here in the same way. The ring itself is the log of that memory: a checkpoint
+//! follows each change shortly, and after a crash the frames since the checkpoint are read again.
+
+mod seen;
+mod session;
+mod store;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub(super) use session::serve;
+
+use super::hosted::Hosted;
+use super::intake::{self, Parcel};
+use super::producers::Ticket;
+use super::{Realm, blocking, lock};
+use crate::error::{Result, error};
+use crate::message::{
+    Batch, Body, Frame, Loss, Origin, Record, RingId, Selection, Seq, Stamp, Start,
+};
+use crate::ring::Step;
+use crate::wire::{Pass, Progress};
+use seen::{Name, Seen};
+use store::{Checkpoint, Store};
+
+/// How soon a checkpoint follows a change.
+const CHECKPOINT_DELAY: Duration = Duration::from_millis(100);
+/// How many joins a channel remembers the progress of. That includes removed ones.
+const MAX_JOINS: usize = 10_000;
+
+#[derive(Debug, Default)]
+pub(super) struct Imports {
+    /// `None` until it is first needed.
+    state: Mutex<Option<State>>,
+    is_checkpoint_due: AtomicBool,
+    /// Held while a checkpoint is written, which takes the state's lock only at its start and end.
+    checkpointing: Mutex<()>,
+}
+
+#[derive(Debug)]
+struct State {
+    store: Arc<Store>,
+    ring: RingId,
+    seen: Seen,
+    joins: BTreeMap<u64, Progress>,
+    /// Scratch space: the messages of a frame that are new, and their names.
+    fresh: Batch,
+    names: Vec<Name>,
+    parcel: Parcel,
+}
+
+fn path(directory: &Path, channel: &str) -> PathBuf {
+    directory.join(format!("{channel}.imports"))
+}
+
+/// Reads again what each channel imported after its last checkpoint, before the ring can lose it.
+pub(super) fn resume(realm: &Arc<Realm>) {
+    for channel in realm
+        .channels
+        .hosted()
+        .into_iter()
+        .filter(|channel| path(realm.directory.path(), &channel.name).exists())
+    {
+        let realm = realm.clone();
+        tokio::spawn(async move {
+            let ours = channel.clone();
+            match blocking(move || with_state(&realm, &ours, |_| Ok(()))).await {
+                Ok(()) => checkpoint_soon(&channel),
+                Err(error) => {
+                    tracing::error!(channel = channel.name, "it cannot take joins: {error}")
+                }
+            }
+        });
+    }
+}
+
+fn with_state<T>(
+    realm: &Realm,
+    channel: &Hosted,
+    work: impl FnOnce(&mut State) -> Result<T>,
+) -> Result<T> {
+    match &mut *lock(&channel.imports.state) {
+        Some(state) => work(state),
+        unloaded => {
+            let path = path(realm.directory.path(), &channel.name);
+            work(
+                unloaded.insert(
+                    State::load(&path, channel)
+                        .map_err(|error| error.about(format_args!("{path:?}")))?,
+                ),
+            )
+        }
+    }
+}
+
+fn checkpoint_soon(channel: &Arc<Hosted>) {
+    if !channel.imports.is_checkpoint_due.swap(true, SeqCst) {
+        let channel = channel.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(CHECKPOINT_DELAY).await;
+            let ours = channel.clone();
+            if let Err(error) = blocking(move || checkpoint(&ours)).await {
+                tracing::warn!(channel = channel.name, "cannot save what it has imported: {error}");
+            }
+        });
+    }
+}
+
+/// The ring goes to disk first, so a checkpoint never vouches for a message that a power cut took.
+fn checkpoint(channel: &Hosted) -> Result<()> {
+    let _turn = lock(&channel.imports.checkpointing);
+    channel.imports.is_checkpoint_due.store(false, SeqCst);
+    let (store, ring, checkpoint) = {
+        let Some(state) = &mut *lock(&channel.imports.state) else { return Ok(()) };
+        let ring = channel.live_ring()?;
+        let (next_seq, joins) = (ring.next_seq()?, state.joins.clone());
+        (
+            state.store.clone(),
+            ring,
+            Checkpoint { ring: state.ring, next_seq, joins, chunks: state.seen.changes() },
+        )
+    };
+    ring.sync_until(checkpoint.next_seq)?;
+    store.save(&checkpoint)?;
+    lock(&channel.imports.state)
+        .iter_mut()
+        .for_each(|state| state.seen.mark_saved(&checkpoint.chunks));
+    Ok(())
+}
+
+impl Imports {
+    /// For a channel that is deleted: lets go of the file.
+    pub fn retire(&self) {
+        lock(&self.state).take();
+    }
+}
+
+impl State {
+    fn load(path: &Path, channel: &Hosted) -> Result<Self> {
+        let ring = channel.live_ring()?;
+        let (store, Checkpoint { next_seq, joins, .. }) =
+            Store::open(path, ring.header.id, ring.next_seq()?)?;
+        let store = Arc::new(store);
+        let (seen, fresh, parcel) = (Seen::new(store.clone()), Batch::new(), Parcel::default());
+        let mut state =
+            Self { store, ring: ring.header.id, seen, joins, fresh, names: Vec::new(), parcel };
+        let (mut follower, _) = ring.seek(Start::At(next_seq), &Selection::all())?;
+        let (mut frame, end) = (Frame::default(), ring.next_seq()?);
+        while follower.expected() < end {
+            match follower.step_thoroughly(&ring, &mut frame)? {
+                Step::Frame => state.replay(&frame)?,
+                Step::Gap(_) => {}
+                Step::CaughtUp => break,
+            }
+        }
+        Ok(state)
+    }
+
+    fn replay(&mut self, frame: &Frame) -> Result<()> {
+        let Some(stamp) = Stamp::find(frame.trailer()) else { return Ok(()) };
+        let (loss, mut carried) = (Loss::find(frame.trailer()), 0);
+        for origin in
+            Record::all(frame.records()).map_while(|(_, record)| Origin::find(record.metadata))
+        {
+            self.seen.insert(Name::of_message(origin))?;
+            carried += 1;
+        }
+        loss.map(|loss| self.seen.insert(Name::of_loss(loss))).transpose()?;
+        // Any other stamp is an ordinary publisher's.
+        if loss.is_some() || carried > 0 {
+            self.account(stamp, carried, 0, loss);
+        }
+        Ok(())
+    }
+
+    fn progress(&self, join: u64) -> Result<Progress> {
+        match self.joins.get(&join) {
+            None if self.joins.len() >= MAX_JOINS => Err(error!(
+                LimitReached,
+                "the channel has had {MAX_JOINS} joins, which is the limit"
+            )),
+            known => Ok(known.copied().unwrap_or_default()),
+        }
+    }
+
+    /// Stores those messages of a body that the channel has not had.
+    fn import(
+        &mut self,
+        channel: &Hosted,
+        ticket: &Ticket,
+        through: Seq,
+        body: Body<'_>,
+    ) -> Result<Progress> {
+        let stamp = ticket.stamp(through.get());
+        if through <= self.progress(stamp.producer)?.through {
+            return self.progress(stamp.producer);
+        }
+        let stored = self.sift(body).and_then(|duplicates| {
+            if !self.names.is_empty() {
+                self.parcel.fill(
+                    if duplicates == 0 { body } else { self.fresh.body() },
+                    stamp,
+                    None,
+                );
+                intake::store_patiently(channel, ticket, &self.parcel)?;
+            }
+            Ok(duplicates)
+        });
+        let duplicates =
+            stored.inspect_err(|_| self.names.iter().for_each(|name| self.seen.remove(*name)))?;
+        Ok(self.account(stamp, self.names.len() as u64, duplicates, None))
+    }
+
+    /// Marks the new messages as seen and lists them in `names`, and counts the others. If there are
+    /// any others, `fresh` gets the new ones.
+    fn sift(&mut self, body: Body<'_>) -> Result<u64> {
+        self.names.clear();
+        self.fresh.clear();
+        let mut duplicates = 0;
+        for (type_name, record) in Record::all(body.bytes) {
+            let origin = Origin::find(record.metadata)
+                .ok_or_else(|| error!(Protocol, "a joined message has no origin"))?;
+            let name = Name::of_message(origin);
+            if origin.ring != self.ring && self.seen.insert(name)? {
+                self.names.push(name);
+                if duplicates > 0 {
+                    self.fresh.push_any(type_name, record.payload, record.metadata)?;
+                }
+                continue;
+            }
+            if duplicates == 0 {
+                for (type_name, record) in Record::all(body.bytes).take(self.names.len()) {
+                    self.fresh.push_any(type_name, record.payload, record.metadata)?;
+                }
+            }
+            duplicates += 1;
+        }
+        Ok(duplicates)
+    }
+
+    /// Moves a join on without a message, and stores the notice of a loss unless the channel has had
+    /// it, or is itself the ring that lost those messages.
+    fn pass(
+        &mut self,
+        channel: &Hosted,
+        ticket: &Ticket,
+        Pass { through, loss }: Pass,
+    ) -> Result<Progress> {
+        let stamp = ticket.stamp(through.get());
+        if through <= self.progress(stamp.producer)?.through {
+            return self.progress(stamp.producer);
+        }
+        let Some(loss) = loss.filter(|loss| loss.ring != self.ring) else {
+            return Ok(self.account(stamp, 0, 0, None));
+        };
+        if !self.seen.insert(Name::of_loss(loss))? {
+            return Ok(self.account(stamp, 0, 0, None));
+        }
+        self.fresh.set_only(Loss::TYPE, &[])?;
+        self.parcel.fill(self.fresh.body(), stamp, Some(loss));
+        intake::store_patiently(channel, ticket, &self.parcel)
+            .inspect_err(|_| self.seen.remove(Name::of_loss(loss)))?;
+        Ok(self.account(stamp, 0, 0, Some(loss)))
+    }
+
+    fn account(
+        &mut self,
+        stamp: Stamp,
+        carried: u64,
+        duplicates: u64,
+        loss: Option<Loss>,
+    ) -> Progress {
+        let progress = self.joins.entry(stamp.producer).or_default();
+        progress.through = progress.through.max(Seq::new(stamp.number));
+        progress.counts.carried += carried;
+        progress.counts.duplicates += duplicates;
+        progress.counts.lost =
+            progress.counts.lost.saturating_add(loss.and_then(|loss| loss.count).unwrap_or(0));
+        *progress
+    }
+}

@@ -1,0 +1,118 @@
+//! The checkpoint of what a channel has imported: one redb file, `CHANNEL.imports`.
+//!
+//! | table    | key               | value                                                     |
+//! |----------|-------------------|-----------------------------------------------------------|
+//! | `state`  | nothing           | JSON: version, ring id, next number, each join's progress |
+//! | `chunks` | origin, index     | 8,192 bits, lowest first; empty if all are set            |
+//! | `counts` | origin            | how many chunks it has                                    |
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use fixedbitset::FixedBitSet;
+use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
+use serde::{Deserialize, Serialize};
+
+use super::seen::{CHUNK_BITS, Change, Key};
+use crate::error::{Result, error};
+use crate::message::{RingId, Seq};
+use crate::server::database;
+use crate::wire::Progress;
+
+const VERSION: u32 = 1;
+/// How many chunks of one origin are kept, which is at least its last thousand million messages.
+const MAX_CHUNKS: u64 = 1 << 17;
+
+const STATE: TableDefinition<(), &[u8]> = TableDefinition::new("state");
+const CHUNKS: TableDefinition<Key, &[u8]> = TableDefinition::new("chunks");
+const COUNTS: TableDefinition<u64, u64> = TableDefinition::new("counts");
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub ring: RingId,
+    /// It covers all messages of the ring before this one.
+    pub next_seq: Seq,
+    pub joins: BTreeMap<u64, Progress>,
+    #[serde(skip)]
+    pub chunks: Vec<Change>,
+}
+
+#[derive(Debug)]
+pub struct Store(Database);
+
+impl Store {
+    /// Opens the file of a ring that ends before `next_seq`. If there is none yet, or it is about
+    /// another ring, the ring has imported nothing.
+    pub fn open(path: &Path, ring: RingId, next_seq: Seq) -> Result<(Self, Checkpoint)> {
+        if !path.exists() {
+            database::create(path, |_| Ok(()))?;
+        }
+        let store = Self(database::open(path)?);
+        let transaction = store.0.begin_write()?;
+        let stored = transaction
+            .open_table(STATE)?
+            .get(())?
+            .map(|json| database::parse::<Checkpoint>(json.value(), VERSION));
+        match stored.transpose()? {
+            Some(checkpoint) if checkpoint.ring == ring && checkpoint.next_seq <= next_seq => {
+                transaction.abort()?;
+                return Ok((store, checkpoint));
+            }
+            Some(checkpoint) if checkpoint.ring == ring => {
+                return Err(error!(
+                    ForeignBookmark,
+                    "it is from a later state of the ring; remove it, and joins send again what their sources hold"
+                ));
+            }
+            _ => {}
+        }
+        transaction.delete_table(CHUNKS)?;
+        transaction.delete_table(COUNTS)?;
+        transaction.commit()?;
+        // With no checkpoint, all that the ring holds is read again.
+        let checkpoint =
+            Checkpoint { ring, next_seq: Seq::FIRST, joins: BTreeMap::new(), chunks: Vec::new() };
+        store.save(&checkpoint).map(|()| (store, checkpoint))
+    }
+
+    pub fn chunk(&self, key: Key) -> Result<FixedBitSet> {
+        let mut bits = FixedBitSet::with_capacity(CHUNK_BITS);
+        match self.0.begin_read()?.open_table(CHUNKS)?.get(key)?.as_ref().map(|row| row.value()) {
+            None => {}
+            Some([]) => bits.insert_range(..),
+            Some(bytes) => bits
+                .as_mut_slice()
+                .iter_mut()
+                .zip(bytes.as_chunks().0)
+                .for_each(|(word, bytes)| *word = usize::from_le_bytes(*bytes)),
+        }
+        Ok(bits)
+    }
+
+    pub fn save(&self, checkpoint: &Checkpoint) -> Result<()> {
+        let transaction = self.0.begin_write()?;
+        {
+            let (mut chunks, mut counts) =
+                (transaction.open_table(CHUNKS)?, transaction.open_table(COUNTS)?);
+            for Change { key, bits, .. } in &checkpoint.chunks {
+                let words = if bits.is_full() { &[] } else { bits.as_slice() };
+                let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+                if chunks.insert(key, &*bytes)?.is_some() {
+                    continue;
+                }
+                let count = counts.get(key.0)?.map_or(0, |count| count.value());
+                match count {
+                    MAX_CHUNKS.. => drop(
+                        chunks
+                            .extract_if((key.0, 0)..=(key.0, u64::MAX), |_, _| true)?
+                            .next()
+                            .transpose()?,
+                    ),
+                    count => drop(counts.insert(key.0, count + 1)?),
+                }
+            }
+            transaction.open_table(STATE)?.insert((), &*database::print(checkpoint, VERSION))?;
+        }
+        Ok(transaction.commit()?)
+    }
+}

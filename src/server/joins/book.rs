@@ -1,0 +1,103 @@
+//! What the joins and mounts of a realm are: one small file, `joins.json`, replaced atomically.
+//!
+//! It holds their credentials, so only its owner may read it.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::client::Address;
+use crate::error::{Context, Result, error};
+use crate::message::Bookmark;
+use crate::ring::Staged;
+use crate::server::database;
+use crate::wire::{Credentials, End, JoinOptions};
+
+const FILE: &str = "joins.json";
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Book {
+    pub joins: Vec<Definition>,
+    pub mounts: BTreeMap<String, MountDefinition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Definition {
+    /// Random. Its destination keeps its progress under this.
+    pub id: u64,
+    pub source: End,
+    pub destination: End,
+    pub options: JoinOptions,
+    /// The place in its source where it began.
+    pub start: Bookmark,
+    pub is_paused: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MountDefinition {
+    pub address: String,
+    pub credentials: Credentials,
+}
+
+impl Definition {
+    pub fn uses(&self, name: &str) -> bool {
+        [&self.source, &self.destination]
+            .into_iter()
+            .any(|end| matches!(end, End::Mounted { mount, .. } if mount == name))
+    }
+}
+
+impl MountDefinition {
+    pub fn new(address: &str, credentials: Credentials) -> Result<Self> {
+        match Address::parse(Path::new(address))? {
+            Address::Remote { .. } => Ok(Self { address: address.to_owned(), credentials }),
+            Address::Local(_) => Err(error!(
+                InvalidInput,
+                "invalid address {address:?}: expected HOST:PORT or ringbus+tls://HOST:PORT"
+            )),
+        }
+    }
+}
+
+impl Book {
+    pub fn load(directory: &Path) -> Result<Self> {
+        let path = directory.join(FILE);
+        match std::fs::read(&path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
+            read => read
+                .context("cannot read the file")
+                .and_then(|json| database::parse(&json, VERSION)),
+        }
+        .map_err(|error| error.about(format_args!("{path:?}")))
+    }
+
+    pub fn position(&self, source: &End, destination: &End) -> Result<usize> {
+        let found = self
+            .joins
+            .iter()
+            .position(|join| join.source == *source && join.destination == *destination);
+        found.ok_or_else(|| {
+            error!(NotFound, "this server runs no join from {source} to {destination}")
+        })
+    }
+
+    /// Makes the change on disk and then in memory, or not at all.
+    pub fn change(&mut self, directory: &Path, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let mut changed = self.clone();
+        change(&mut changed);
+        let (path, json) = (directory.join(FILE), database::print(&changed, VERSION));
+        let save = || {
+            let (staged, mut file) = Staged::allocate(&path, json.len() as u64)?;
+            file.write_all(&json)
+                .and_then(|()| file.sync_all())
+                .context("cannot write the file")?;
+            staged.install()
+        };
+        save().map_err(|error| error.about(format_args!("{path:?}")))?;
+        *self = changed;
+        Ok(())
+    }
+}
