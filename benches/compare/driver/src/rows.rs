@@ -83,7 +83,7 @@ const IDLE: Workload =
 const ACKED: Workload = tcp(Pattern::Acked { messages: 100_000 });
 /// The subscribers' engine looks round once a second.
 const AT_REST: Workload =
-    Workload { measured: Duration::from_secs(2), ..tcp(Pattern::Idle { readers: 0 }) };
+    Workload { measured: Duration::from_secs(1), ..tcp(Pattern::Idle { readers: 0 }) };
 
 const BACKGROUND: &[Setup] = &ring_sizes(Pipelined, 1);
 const BATCHED: &[Setup] = &ring_sizes(Batched, 1);
@@ -95,15 +95,13 @@ const DEFAULT_BATCHED: &[Setup] = &[ringbus(256, Storage::Disk, Batched, 1)];
 const PIPELINED: &[Setup] =
     &[ringbus(256, Storage::Disk, Pipelined, 1), ringbus(256, Storage::Memory, Pipelined, 1)];
 const DEFAULT_SINGLE: &[Setup] = &[ringbus(256, Storage::Disk, Single, 1)];
-/// ringbus syncs every take and acknowledgement; the brokers sync in the background.
-const WORKERS: &[Setup] = &[worker(1000), worker(4000)];
+/// ringbus syncs every take and acknowledgement, and a take holds about 2 MiB at most.
+const WORKERS: &[Setup] = &[worker(4000)];
+/// These sync in the background. Redis is about as fast with any batch from 250 to 4,000.
 const BROKER_WORKERS: &[Setup] = &[
-    Setup::Redis(broker_worker(250)),
     Setup::Redis(broker_worker(1000)),
-    Setup::Redis(broker_worker(4000)),
-    Setup::JetStream(broker_worker(250)),
-    Setup::JetStream(broker_worker(1000)),
     Setup::JetStream(broker_worker(4000)),
+    Setup::JetStream(broker_worker(16_000)),
 ];
 const UNBURDENED: &[Setup] = &[burdened(None)];
 const DELAYED: &[Setup] = &[burdened(Some(Burden::Delayed(1_000_000)))];

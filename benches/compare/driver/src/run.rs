@@ -31,8 +31,8 @@ fn measure(site: &Site, workload: Workload, setup: Setup) -> Result<Outcome> {
             (Link::SharedMemory, Role::Reader) => pinned(services.client, site.cores.reader)?,
             (Link::Tcp, _) => Command::new(sibling(services.client)?),
         };
-        let addresses = services.addresses.clone();
-        let job = serde_json::to_string(&Job { role, workload, setup, addresses })?;
+        let (addresses, directory) = (services.addresses.clone(), services.forward_directory());
+        let job = serde_json::to_string(&Job { role, workload, setup, addresses, directory })?;
         let process = Process::spawn(command.arg(job))?;
         let answer = process.read_line(PATIENCE)?;
         ensure!(answer == READY, "expected {READY:?}, not {answer:?}");

@@ -39,10 +39,14 @@ pub struct Services {
     pub addresses: [String; 2],
     /// The forward lane's comes first.
     pub servers: Vec<Process>,
-    _dirs: Vec<TempDir>,
+    dirs: Vec<TempDir>,
 }
 
 impl Services {
+    pub fn forward_directory(&self) -> PathBuf {
+        self.dirs[0].path().to_owned()
+    }
+
     pub fn start(site: &Site, setup: Setup, link: Link) -> Result<Self> {
         match setup {
             Setup::Aeron(setup) => aeron(site, setup),
@@ -78,7 +82,7 @@ fn aeron(site: &Site, setup: AeronSetup) -> Result<Services> {
         client: "contestant-aeron",
         addresses: [address(&aeron_dir)?, address(&aeron_dir)?],
         servers: vec![driver],
-        _dirs: vec![dir],
+        dirs: vec![dir],
     })
 }
 
@@ -88,7 +92,7 @@ fn iceoryx2(site: &Site) -> Result<Services> {
         client: "contestant-iceoryx2",
         addresses: [address(dir.path())?, address(dir.path())?],
         servers: Vec::new(),
-        _dirs: vec![dir],
+        dirs: vec![dir],
     })
 }
 
@@ -122,7 +126,7 @@ fn broker(
         client,
         addresses: [socket.to_string(), socket.to_string()],
         servers: vec![server],
-        _dirs: vec![dir],
+        dirs: vec![dir],
     })
 }
 
@@ -134,7 +138,7 @@ fn ringbus(site: &Site, setup: RingbusSetup, link: Link) -> Result<Services> {
         client: "contestant-ringbus",
         addresses: [forward, back],
         servers: vec![forward_server, back_server],
-        _dirs: vec![forward_dir, back_dir],
+        dirs: vec![forward_dir, back_dir],
     })
 }
 
@@ -145,16 +149,16 @@ fn serve_ringbus(
     ring_mib: usize,
     link: Link,
 ) -> Result<(Process, String)> {
-    let realm = dir.path().join("realm");
+    let realm = dir.path();
     let ringbus = |subcommand| {
         let mut command = Command::new(&site.ringbus);
-        command.args([subcommand, "--dir"]).arg(&realm);
+        command.args([subcommand, "--dir"]).arg(realm);
         command
     };
     let mut server = ringbus("serve");
     server.args(["--size", &format!("{ring_mib}MiB")]);
     let address = match link {
-        Link::SharedMemory => address(&realm)?,
+        Link::SharedMemory => address(realm)?,
         Link::Tcp => {
             let socket = free_socket()?.to_string();
             server.args(["--listen", &socket]);
@@ -172,7 +176,7 @@ fn serve(
     dir: &TempDir,
     answers: impl Fn() -> Result<bool>,
 ) -> Result<Process> {
-    let log = dir.path().join("server.log");
+    let log = dir.path().join("stderr.log");
     let mut server = Process::spawn(command.stderr(File::create(&log)?))?;
     let name = command.get_program().display().to_string();
     wait_until(&name, || {

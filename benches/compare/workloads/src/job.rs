@@ -1,5 +1,6 @@
 //! What the driver asks of a contestant's process, and what it gets back. Both travel as JSON.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -15,6 +16,8 @@ pub struct Job {
     pub setup: Setup,
     /// Where to find each lane, indexed by [`Lane`]. Each contestant has its own kind of address.
     pub addresses: [String; 2],
+    /// The forward lane's directory, for what a server lets only local clients set up.
+    pub directory: PathBuf,
 }
 
 impl Job {

@@ -40,7 +40,7 @@ fn main() -> Result<()> {
     };
     let client = Client { job: &job, setup };
     if let Some(burden) = setup.burden {
-        burden::impose(&client.channel(Lane::Forward)?, burden)?;
+        burden::impose(&client.managed_channel()?, burden)?;
     }
     match (job.workload.pattern, setup.sending) {
         (Pattern::Acked { .. }, _) if job.role == Role::Reader => {
@@ -70,6 +70,11 @@ struct Client<'a> {
 impl Client<'_> {
     fn channel(&self, lane: Lane) -> Result<Channel> {
         Ok(ringbus::connect(self.job.address(lane))?.channel("main")?)
+    }
+
+    /// The forward lane, with the right to add subscribers.
+    fn managed_channel(&self) -> Result<Channel> {
+        Ok(ringbus::connect(&self.job.directory)?.channel("main")?)
     }
 
     fn window_messages(&self) -> usize {
@@ -111,7 +116,8 @@ impl Transport for Client<'_> {
 
 impl Queue for Client<'_> {
     fn worker(&self, lane: Lane, batch: usize) -> Result<impl Receiver> {
-        worker::Worker::new(&self.channel(lane)?, &Selection::matching(TYPES)?, batch)
+        worker::add_subscriber(&self.managed_channel()?)?;
+        worker::Worker::new(&self.channel(lane)?, batch)
     }
 }
 

@@ -8,6 +8,8 @@ use anyhow::{Result, bail};
 use ringbus::{Channel, Selection, Start, Subscriber, SubscriberOptions, Taken, Wait, Work};
 use workloads::Receiver;
 
+use crate::TYPES;
+
 const NAME: &str = "worker";
 
 pub struct Worker {
@@ -16,10 +18,13 @@ pub struct Worker {
     batch: usize,
 }
 
+pub fn add_subscriber(channel: &Channel) -> Result<()> {
+    let options = SubscriberOptions::new().selection(&Selection::matching(TYPES)?);
+    Ok(channel.add_subscriber(NAME, &options.start(Start::Oldest))?)
+}
+
 impl Worker {
-    pub fn new(channel: &Channel, selection: &Selection, batch: usize) -> Result<Self> {
-        let options = SubscriberOptions::new().selection(selection).start(Start::Oldest);
-        channel.add_subscriber(NAME, &options)?;
+    pub fn new(channel: &Channel, batch: usize) -> Result<Self> {
         Ok(Self { taker: channel.subscriber(NAME)?, acker: channel.subscriber(NAME)?, batch })
     }
 }
