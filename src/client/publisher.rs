@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::sink::Sink;
 use super::{Channel, Wait};
 use crate::error::{Result, error};
-use crate::message::{Batch, Bookmark, Metadata};
+use crate::message::{Batch, Bookmark, Metadata, Single};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -38,8 +38,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Publisher {
     sink: Sink,
     timeout: Wait,
-    /// Where single messages are encoded.
-    single: Batch,
+    single: Single,
 }
 
 impl Publisher {
@@ -47,15 +46,14 @@ impl Publisher {
         Ok(Self {
             sink: Sink::open(channel)?,
             timeout: DEFAULT_TIMEOUT.into(),
-            single: Batch::new(),
+            single: Single::default(),
         })
     }
 
     /// Stores one message, and returns the place just after it.
     #[inline]
     pub fn send(&mut self, type_name: &str, payload: &[u8]) -> Result<Bookmark> {
-        self.single.set_only(type_name, payload)?;
-        self.sink.store(self.single.body(), &self.timeout)
+        self.sink.store(self.single.encode(type_name, payload)?, &self.timeout)
     }
 
     /// Stores one message with properties.
@@ -65,9 +63,7 @@ impl Publisher {
         payload: &[u8],
         metadata: &Metadata,
     ) -> Result<Bookmark> {
-        self.single.clear();
-        self.single.push_with(type_name, payload, metadata)?;
-        self.sink.store(self.single.body(), &self.timeout)
+        self.sink.store(self.single.encode_with(type_name, payload, metadata)?, &self.timeout)
     }
 
     /// Stores one message whose payload `build` writes straight into its frame, over `length` zeros.
@@ -80,9 +76,7 @@ impl Publisher {
         length: usize,
         build: impl FnOnce(&mut [u8]),
     ) -> Result<Bookmark> {
-        self.single.clear();
-        self.single.push_in_place(type_name, length, build)?;
-        self.sink.store(self.single.body(), &self.timeout)
+        self.sink.store(self.single.encode_in_place(type_name, length, build)?, &self.timeout)
     }
 
     /// Stores one message so that it, and all before it, survive a power cut.

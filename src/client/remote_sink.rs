@@ -154,7 +154,7 @@ impl RemoteSink {
         });
         let copy = |body: Body<'_>| {
             let mut batch = Batch::new();
-            batch.adopt(body.shape.count(), body.bytes.len()).copy_from_slice(body.bytes);
+            batch.copy_from(body.shape.count(), body.bytes);
             batch
         };
         bodies.map(copy).collect()

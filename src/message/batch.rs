@@ -2,7 +2,7 @@
 
 use super::encoder::{Encoder, Plan};
 use super::record::Record;
-use super::{Body, MAX_BATCH_BYTES, Message, Metadata, Shape};
+use super::{Body, MAX_BATCH_BYTES, Message, Metadata, Shape, short};
 use crate::error::{Result, error};
 
 /// Half of what the smallest ring takes at once.
@@ -21,7 +21,7 @@ const PIECE_BYTES: usize = 4 << 10;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Batch {
-    /// Only grows; the encoder knows how much of it is records.
+    /// The encoder knows how much of it is records.
     buffer: Vec<u8>,
     encoder: Encoder,
 }
@@ -142,20 +142,27 @@ impl Batch {
         Ok(())
     }
 
-    /// Makes this message its only one.
+    /// If its last message has this type, gives it this payload, which must be as long as the old.
     #[inline(always)]
-    pub(crate) fn set_only(&mut self, type_name: &str, payload: &[u8]) -> Result<()> {
-        if self.encoder.replace_only(&mut self.buffer, type_name, payload) {
-            return Ok(());
+    pub(super) fn replace_payload(&mut self, type_name: &str, payload: &[u8]) -> bool {
+        let repeats = self.encoder.repeats(type_name);
+        if repeats {
+            short::copy(&mut self.buffer[..], self.encoder.used - payload.len(), payload);
         }
-        self.clear();
-        self.push_any(type_name, payload, &[])
+        repeats
     }
 
     /// Adds a copy of a stored message.
     #[inline]
     pub(crate) fn push_copy(&mut self, message: Message<'_>) -> Result<()> {
         self.push_any(message.type_name, message.payload, message.metadata)
+    }
+
+    /// Becomes a copy of `count` records that were encoded elsewhere.
+    pub(crate) fn copy_from(&mut self, count: u32, records: &[u8]) {
+        self.buffer.clear();
+        self.buffer.extend_from_slice(records);
+        self.encoder.restart(records.len(), count);
     }
 
     /// Becomes `count` records that were encoded elsewhere, and returns the room to copy them to.

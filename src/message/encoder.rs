@@ -90,21 +90,10 @@ impl Encoder {
         applies
     }
 
-    /// If its one record has this type, gives it this payload and no metadata. Says whether it did.
+    /// Whether its last record has this type.
     #[inline(always)]
-    pub fn replace_only(&mut self, space: &mut [u8], type_name: &str, payload: &[u8]) -> bool {
-        let at = HEAD_BYTES + 1 + type_name.len();
-        let applies = self.count == 1
-            && type_name.len() == self.repeat_bytes
-            && payload.len() <= MAX_PAYLOAD_BYTES
-            && at + payload.len() <= space.len()
-            && self.is_last_type(type_name);
-        if applies {
-            space.put(0, &(payload.len() as u32 | HAS_TYPE).to_le_bytes());
-            short::copy(space, at, payload);
-            self.used = at + payload.len();
-        }
-        applies
+    pub fn repeats(&self, type_name: &str) -> bool {
+        type_name.len() == self.repeat_bytes && self.is_last_type(type_name)
     }
 
     #[inline(always)]

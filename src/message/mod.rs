@@ -18,6 +18,7 @@ mod properties;
 mod record;
 mod selection;
 mod short;
+mod single;
 mod stamp;
 mod start;
 mod taken;
@@ -47,6 +48,7 @@ pub use time::Time;
 pub(crate) use encoder::{Encoder, Space};
 pub(crate) use frame::{Body, Frame, Shape};
 pub(crate) use record::Record;
+pub(crate) use single::Single;
 pub(crate) use stamp::Stamp;
 pub(crate) use unpack::Unpacker;
 

@@ -45,7 +45,7 @@ pub fn parse_taken(content: &[u8], taken: &mut Taken) -> Result<()> {
             tries: LE::read_u32(&bytes[20..]),
         };
         taken.runs = runs.chunks_exact(RUN_BYTES).map(run).collect();
-        taken.batch.adopt(body.shape.count(), body.bytes.len()).copy_from_slice(body.bytes);
+        taken.batch.copy_from(body.shape.count(), body.bytes);
         let listed: u64 = taken.runs.iter().map(|run| u64::from(run.count)).sum();
         (listed == u64::from(body.shape.count())).then_some(())
     };

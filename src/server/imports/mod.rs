@@ -263,7 +263,8 @@ impl State {
         if !self.seen.insert(Name::of_loss(loss))? {
             return Ok(self.account(stamp, 0, 0, None));
         }
-        self.fresh.set_only(Loss::TYPE, &[])?;
+        self.fresh.clear();
+        self.fresh.push(Loss::TYPE, &[])?;
         self.parcel.fill(self.fresh.body(), stamp, Some(loss));
         intake::store_patiently(channel, ticket, &self.parcel)
             .inspect_err(|_| self.seen.remove(Name::of_loss(loss)))?;

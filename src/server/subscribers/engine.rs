@@ -146,6 +146,9 @@ impl Engine {
             if std::mem::take(&mut subscriber.has_news) {
                 subscriber.bell.send_replace(());
             }
+            if subscriber.record.is_level || subscriber.bell.receiver_count() == 0 {
+                subscriber.recycle();
+            }
             // A tap keeps a frame, and after a resize the whole of the old file.
             subscriber
                 .tap

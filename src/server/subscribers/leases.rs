@@ -42,20 +42,16 @@ impl Subscriber {
         worker: u64,
         most: usize,
     ) -> Result<Arc<Taken>> {
-        self.sources.retain(|source| source.strong_count() > 0);
-        let held: usize = self
-            .sources
-            .iter()
-            .filter_map(|source| source.upgrade())
-            .map(|source| source.batch.bytes())
-            .sum();
+        let in_use = self.sources.iter().filter(|source| Arc::strong_count(source) > 1);
+        let held: usize = in_use.map(|source| source.batch.bytes()).sum();
         let most = if held < MAX_IN_FLIGHT_BYTES {
             most.min(MAX_IN_FLIGHT - self.flights.len())
         } else {
             0
         };
 
-        let (mut taken, mut windows) = (Taken::new(books.ring), Vec::new());
+        let (mut taken, mut windows) =
+            (self.recycle().unwrap_or_else(|| Taken::new(books.ring)), Vec::new());
         while self.record.parked > 0 && has_room(&taken, most) {
             let Some((seq, window)) =
                 books.tables.schedule(self.id, Time::default()..=books.now)?.next().transpose()?
@@ -104,11 +100,22 @@ impl Subscriber {
             self.flights.insert(seq, flight);
         }
         if !source.batch.is_empty() {
-            self.sources.push(Arc::downgrade(&source));
+            self.sources.push(source.clone());
             self.expect_lease_end(lease_end);
             self.is_changed = true;
         }
         Ok(source)
+    }
+
+    /// Frees the takes that are all settled, but for one, which it returns empty. Fresh memory for
+    /// each take would cost more in page faults than the take itself.
+    pub fn recycle(&mut self) -> Option<Taken> {
+        let settled = self.sources.extract_if(.., |source| Arc::strong_count(source) == 1).last();
+        let mut taken = Arc::into_inner(settled?)?;
+        taken.batch.clear();
+        taken.runs.clear();
+        taken.gaps.clear();
+        Some(taken)
     }
 
     /// Applies a worker's verdict, and returns the messages for which it came too late.

@@ -107,7 +107,7 @@ pub fn publish(tables: &mut Tables<'_>, letter_box: &Hosted, producer: u64) -> R
     let (mut letter, mut parcel) = (Batch::new(), Parcel::default());
     let (mut published, mut left, mut failure) = (None, MAX_PUBLISHED_IN_ROUND, Ok(()));
     tables.read_outbox(|count, record| {
-        letter.adopt(1, record.len()).copy_from_slice(record);
+        letter.copy_from(1, record);
         parcel.fill(letter.body(), ticket.stamp(count), None);
         failure = intake::store_patiently(letter_box, &ticket, &parcel)
             .map(|end| published = Some((count, end)));

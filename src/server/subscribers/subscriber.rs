@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -117,8 +117,8 @@ pub struct Subscriber {
     /// Reads the ring at the cursor, and whether it is on the message just after it.
     pub tap: Option<(Box<Tap>, bool)>,
     pub flights: BTreeMap<Seq, Flight>,
-    /// The takes that still have a message in flight, for the memory that they hold.
-    pub sources: Vec<Weak<Taken>>,
+    /// The takes that have a message in flight, or had until lately.
+    pub sources: Vec<Arc<Taken>>,
     /// No lease ends before this, and no parked message that is not due yet is due before that.
     pub next_lease_end: Option<Instant>,
     pub next_due: Option<Time>,
