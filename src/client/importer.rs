@@ -9,7 +9,7 @@ use super::Channel;
 use super::connection::Connection;
 use crate::error::{Result, error};
 use crate::message::{Batch, Seq};
-use crate::wire::{Data, Importing, Pass, Progress, Request, Tag, parse_json, put_json};
+use crate::wire::{Data, Importing, Pass, Request, Tag, parse_json, put_json};
 
 /// How many packets may be unanswered.
 const WINDOW: usize = 16;
@@ -17,9 +17,8 @@ const WINDOW: usize = 16;
 #[derive(Debug)]
 pub(crate) struct Importer {
     connection: Connection,
-    pub max_batch_bytes: usize,
     /// What the destination said last.
-    pub progress: Progress,
+    pub heard: Importing,
     unanswered: usize,
     packet: Vec<u8>,
 }
@@ -28,8 +27,8 @@ impl Importer {
     pub fn open(channel: &Channel, join: u64) -> Result<Self> {
         let mut connection =
             channel.realm.open(&Request::Import { channel: channel.name.clone(), join })?;
-        let Importing { max_batch_bytes, progress } = connection.reply()?;
-        Ok(Self { connection, max_batch_bytes, progress, unanswered: 0, packet: Vec::new() })
+        let heard = connection.reply()?;
+        Ok(Self { connection, heard, unanswered: 0, packet: Vec::new() })
     }
 
     /// Sends messages that have origins, and are all that is wanted of the source up to `through`.
@@ -70,9 +69,7 @@ impl Importer {
     fn hear_until(&mut self, unanswered: usize) -> Result<()> {
         while self.unanswered > unanswered || self.connection.has_packet() {
             match self.connection.next_packet()? {
-                (Tag::Reply, content) if self.unanswered > 0 => {
-                    self.progress = parse_json(content)?
-                }
+                (Tag::Reply, content) if self.unanswered > 0 => self.heard = parse_json(content)?,
                 (tag, _) => return Err(error!(Protocol, "the destination sent {tag:?} unasked")),
             }
             self.unanswered -= 1;

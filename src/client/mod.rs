@@ -46,4 +46,4 @@ pub use realm::Realm;
 pub use ring_file::RingFile;
 pub use subscriber::{Outcome, Subscriber, SubscriberGroup};
 pub use wait::Wait;
-pub(crate) use {address::Address, importer::Importer};
+pub(crate) use {address::Address, importer::Importer, stream::Tls};

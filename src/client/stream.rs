@@ -75,11 +75,14 @@ mod with_tls {
             let mut session = ClientConnection::new(self.0.clone(), name)
                 .map_err(|cause| error!(Io, "cannot start TLS: {cause}"))?;
             while session.is_handshaking() {
-                session.complete_io(&mut socket).map_err(|cause| {
-                    explain(&cause).about(format_args!("TLS with {host} failed"))
-                })?;
+                session.complete_io(&mut socket).map_err(|cause| Self::failure(host, &cause))?;
             }
             Ok(Box::new(StreamOwned::new(session, socket)))
+        }
+
+        /// What a failed handshake means.
+        pub fn failure(host: &str, cause: &io::Error) -> Error {
+            explain(cause).about(format_args!("TLS with {host} failed"))
         }
     }
 

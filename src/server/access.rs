@@ -13,7 +13,7 @@ use subtle::ConstantTimeEq;
 use super::users::is_owner;
 use crate::error::{Context, Result, error};
 use crate::message::Selection;
-use crate::wire::{Token, check_channel_name};
+use crate::wire::{End, Token, check_channel_name};
 
 /// Shorter tokens could be guessed.
 const MIN_TOKEN_BYTES: usize = 16;
@@ -146,10 +146,15 @@ pub(super) fn is_loopback(address: IpAddr) -> bool {
     address.to_canonical().is_loopback()
 }
 
+/// A rule may also name a mounted channel, as `/MOUNT/NAME`.
+pub(super) fn check_granted_channel(name: &str) -> Result<()> {
+    if name.starts_with('/') { name.parse::<End>().map(drop) } else { check_channel_name(name) }
+}
+
 fn check(rule: &Rule) -> Result<(Subject, Arc<Grant>)> {
     check_rights(rule)?;
     let (rights, channels) = (rule.rights.clone(), rule.channels.clone());
-    channels.iter().flatten().try_for_each(|name| check_channel_name(name))?;
+    channels.iter().flatten().try_for_each(|name| check_granted_channel(name))?;
     let types = rule.types.as_deref().map(anchor).transpose()?;
     Ok((Subject::new(&rule.who)?, Arc::new(Grant { rights, channels, types })))
 }

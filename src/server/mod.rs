@@ -132,6 +132,7 @@ impl Server {
         self.realm.joins.stop();
         self.realm.directory.stop_listening();
         drop(threads);
+        imports::save(&self.realm);
         self.realm.seal()?;
         tracing::info!("stopped");
         Ok(())

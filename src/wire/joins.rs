@@ -212,9 +212,10 @@ pub struct Progress {
     pub counts: JoinCounts,
 }
 
-/// The reply to [`Request::Import`](super::Request::Import).
+/// The reply to [`Request::Import`](super::Request::Import), and to each packet after it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Importing {
+    /// A resize changes it.
     pub max_batch_bytes: usize,
     pub progress: Progress,
 }

@@ -96,7 +96,7 @@ pub enum Request {
     /// [`Page`]s, of what `about` says.
     Joins { about: super::JoinRequest },
     /// [`Importing`](super::Importing). Then the client sends `Append`, numbered by how far it goes in
-    /// the source, or a [`Pass`](super::Pass), and each is answered with the [`Progress`](super::Progress).
+    /// the source, or a [`Pass`](super::Pass), and each gets such a reply too.
     Import { channel: String, join: u64 },
     /// [`Page`]s, of what `about` says.
     Subscribers { channel: String, about: super::SubscriberRequest },

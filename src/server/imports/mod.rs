@@ -21,7 +21,7 @@ use super::hosted::Hosted;
 use super::intake::{self, Parcel};
 use super::producers::Ticket;
 use super::{Realm, blocking, lock};
-use crate::error::{Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::message::{
     Batch, Body, Frame, Loss, Origin, Record, RingId, Selection, Seq, Stamp, Start,
 };
@@ -81,6 +81,11 @@ pub(super) fn resume(realm: &Arc<Realm>) {
     }
 }
 
+/// For a server that stops, and whose rings may be lapped as soon as the next one unseals them.
+pub(super) fn save(realm: &Realm) {
+    realm.channels.hosted().iter().for_each(|channel| checkpoint_or_warn(channel));
+}
+
 fn with_state<T>(
     realm: &Realm,
     channel: &Hosted,
@@ -90,12 +95,14 @@ fn with_state<T>(
         Some(state) => work(state),
         unloaded => {
             let path = path(realm.directory.path(), &channel.name);
-            work(
-                unloaded.insert(
-                    State::load(&path, channel)
-                        .map_err(|error| error.about(format_args!("{path:?}")))?,
+            let explain = |error: Error| match error.kind() {
+                ErrorKind::Damaged => error!(
+                    Damaged,
+                    "{path:?}: {error}; remove it, and joins may repeat what the ring no longer holds"
                 ),
-            )
+                _ => error.about(format_args!("{path:?}")),
+            };
+            work(unloaded.insert(State::load(&path, channel).map_err(explain)?))
         }
     }
 }
@@ -105,11 +112,14 @@ fn checkpoint_soon(channel: &Arc<Hosted>) {
         let channel = channel.clone();
         tokio::spawn(async move {
             tokio::time::sleep(CHECKPOINT_DELAY).await;
-            let ours = channel.clone();
-            if let Err(error) = blocking(move || checkpoint(&ours)).await {
-                tracing::warn!(channel = channel.name, "cannot save what it has imported: {error}");
-            }
+            tokio::task::spawn_blocking(move || checkpoint_or_warn(&channel));
         });
+    }
+}
+
+fn checkpoint_or_warn(channel: &Hosted) {
+    if let Err(error) = checkpoint(channel) {
+        tracing::warn!(channel = channel.name, "cannot save what it has imported: {error}");
     }
 }
 

@@ -65,6 +65,7 @@ pub async fn serve(mut session: Session, link: &mut Link, name: &str, join: u64)
 
 impl Entry {
     fn take(&mut self, packets: &mut Packets, out: &mut Vec<u8>) -> Result<()> {
+        let max_batch_bytes = self.channel.live_ring()?.header.max_batch_bytes();
         while let Some((tag, content)) = packets.take()? {
             let Self { realm, channel, ticket, .. } = &*self;
             let (progress, is_crowded) = with_state(realm, channel, |state| {
@@ -84,7 +85,7 @@ impl Entry {
             if is_crowded {
                 checkpoint(&self.channel)?;
             }
-            put_json(out, Tag::Reply, &self.progress);
+            put_json(out, Tag::Reply, &Importing { max_batch_bytes, progress });
         }
         Ok(())
     }

@@ -59,10 +59,7 @@ impl Store {
                 return Ok((store, checkpoint));
             }
             Some(checkpoint) if checkpoint.ring == ring => {
-                return Err(error!(
-                    ForeignBookmark,
-                    "it is from a later state of the ring; remove it, and joins send again what their sources hold"
-                ));
+                return Err(error!(Damaged, "it is from a later state of the ring"));
             }
             _ => {}
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::ends::{Sink, Source};
 use super::runner::Join;
 use crate::client::Wait;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Bookmark, Event, Gap, GapReason, Loss, Message, Origin, Seq, Start};
 
 /// How long it waits for a message before it looks up.
@@ -17,9 +17,9 @@ const STRETCH: usize = 4096;
 
 pub fn carry(join: &Join) -> Result<()> {
     let (definition, [source, destination]) = (&join.definition, &join.places);
-    let at_source = |error: crate::Error| error.about(format_args!("source {}", definition.source));
+    let at_source = |error: Error| error.about(format_args!("source {}", definition.source));
     let at_destination =
-        |error: crate::Error| error.about(format_args!("destination {}", definition.destination));
+        |error: Error| error.about(format_args!("destination {}", definition.destination));
 
     let mut sink = destination.open_sink(definition.id).map_err(at_destination)?;
     let (start, progress) = (definition.start, sink.progress());
@@ -32,7 +32,16 @@ pub fn carry(join: &Join) -> Result<()> {
     } else {
         start
     };
-    let source = source.open_source(&join.selection, Start::After(after)).map_err(at_source)?;
+    let explain = |error: Error| match error.kind() {
+        kind @ (ErrorKind::ForeignBookmark | ErrorKind::AheadOfRing) => Error::new(
+            kind,
+            format!("it has been replaced, so remove the join and add it again: {error}"),
+        ),
+        _ => error,
+    };
+    let source = source
+        .open_source(&join.selection, Start::After(after))
+        .map_err(|error| at_source(explain(error)))?;
     join.note_running();
 
     let mut carrier = Carrier { join, source, metadata: Vec::new() };

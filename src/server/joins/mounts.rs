@@ -10,8 +10,8 @@ use tokio_rustls::TlsConnector;
 
 use super::book::MountDefinition;
 use super::ends::connector;
-use crate::client::{Address, Realm};
-use crate::error::{Context, ErrorKind, Result, error};
+use crate::client::{Address, Realm, Tls};
+use crate::error::{ErrorKind, Result, error};
 use crate::server::access::{Right, is_loopback};
 use crate::server::blocking;
 use crate::server::link::{Io, Link};
@@ -113,7 +113,7 @@ async fn reach(realm: &Realm, opening: Opening<Request>) -> Result<Box<dyn Io>> 
                     TlsConnector::from(tls.config())
                         .connect(name, socket)
                         .await
-                        .context("TLS failed")?,
+                        .map_err(|cause| Tls::failure(host, &cause))?,
                 )
             }
             None => Box::new(socket),

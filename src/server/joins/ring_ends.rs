@@ -53,21 +53,28 @@ impl RingSink {
 
 impl Sink for RingSink {
     fn progress(&self) -> Progress {
-        self.importer.progress
+        self.importer.heard.progress
     }
 
     fn push(&mut self, message: Message<'_>) -> Result<()> {
-        let (seq, limit) = (message.seq(), self.importer.max_batch_bytes);
+        let seq = message.seq();
         let bytes =
             RECORD_BYTES + message.type_name.len() + message.metadata.len() + message.payload.len();
+        if bytes > self.importer.heard.max_batch_bytes {
+            // The destination may have grown since it last answered.
+            self.flush(seq.previous())?;
+            self.settle()?;
+        }
+        let limit = self.importer.heard.max_batch_bytes;
         if bytes > limit {
             tracing::error!(
                 "message {seq} is not carried: it takes {bytes} bytes, and the destination's limit is {limit}"
             );
-            return self.lose(
-                Loss { ring: message.bookmark.ring, first: seq, last: seq, count: Some(1) },
-                seq,
-            );
+            // By its origin, so that it is one loss by all ways, and none where it came from.
+            let (ring, first) = message
+                .origin()
+                .map_or((message.bookmark.ring, seq), |origin| (origin.ring, origin.seq));
+            return self.lose(Loss { ring, first, last: first, count: Some(1) }, seq);
         }
         if self.batch.bytes() + bytes > limit.min(BATCH_BYTES) {
             self.send_batch(self.last)?;

@@ -121,7 +121,7 @@ impl Join {
     fn carry_and_retry(&self) {
         let mut pause = FIRST_PAUSE;
         loop {
-            let started = Instant::now();
+            let (started, before) = (Instant::now(), self.info().1);
             let Err(error) = carry(self) else { return };
             if self.is_stopping() {
                 return;
@@ -137,7 +137,7 @@ impl Join {
                 cause,
             );
             drop(status);
-            pause = if started.elapsed() > LONGEST_PAUSE {
+            pause = if started.elapsed() > LONGEST_PAUSE || self.info().1 > before {
                 FIRST_PAUSE
             } else {
                 (2 * pause).min(LONGEST_PAUSE)

@@ -3,6 +3,7 @@
 mod background;
 mod by_hand;
 mod connections;
+mod joins;
 mod protocol;
 mod pub_command;
 mod publishing;

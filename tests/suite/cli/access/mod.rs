@@ -1,5 +1,6 @@
 //! Who gets in, and what they may do.
 
+mod joins;
 mod network;
 mod options;
 mod rights;
