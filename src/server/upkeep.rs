@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
 
 use tokio::sync::Semaphore;
 
@@ -13,6 +14,8 @@ use super::hosted::Hosted;
 const IDLE_PER_ROUND: usize = 16;
 /// How many jobs may wait on the disk at once, which leaves threads for requests.
 const MAX_JOBS: usize = 8;
+/// How much a flush lowers its priority. With all cores busy it still gets a tenth of one.
+const NICENESS: i32 = 10;
 
 #[derive(Debug)]
 pub(super) struct Rota {
@@ -40,8 +43,32 @@ impl Rota {
             let jobs = self.jobs.clone();
             tokio::spawn(async move {
                 let _permit = jobs.acquire().await;
-                tokio::task::spawn_blocking(move || channel.maintain(&mut upkeep)).await
+                tokio::task::spawn_blocking(move || {
+                    if channel.has_news(&upkeep) {
+                        politely(|| channel.maintain(&mut upkeep))
+                    } else {
+                        channel.maintain(&mut upkeep)
+                    }
+                })
+                .await
             });
         }
+    }
+}
+
+/// A flush spends milliseconds in the kernel, and would make a publisher or reader that needs its
+/// core wait that long. A thread cannot get its priority back, so this one is made for the job.
+fn politely(mut job: impl FnMut() + Send) {
+    let has_run = thread::scope(|scope| {
+        let spawned =
+            thread::Builder::new().name("ringbus-flush".to_owned()).spawn_scoped(scope, || {
+                // On Linux this is about the calling thread alone. If it is refused, the job still runs.
+                let _ = rustix::process::nice(NICENESS);
+                job();
+            });
+        spawned.is_ok()
+    });
+    if !has_run {
+        job();
     }
 }

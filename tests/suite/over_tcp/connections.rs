@@ -21,7 +21,7 @@ fn a_thousand_readers_take_no_threads_and_their_abrupt_end_frees_all() {
     let mut hands = Vec::from_iter((0..1000).map(|_| Hand::reader(&site, json!("now")).0));
     send_numbered(&mut publisher, 1..=1);
     hands.iter_mut().for_each(|hand| drop(hand.expect(FRAME)));
-    assert!(server.count("task") <= threads + 17, "its pool has 16, and the channel one");
+    assert!(server.count("task") <= threads + 66, "its pool has 64, and the channel one or two");
     assert!(server.memory_kib() < memory_kib + (30 << 10));
 
     hands.extend((0..100).map(|producer| Hand::publisher(&site, producer).0));
