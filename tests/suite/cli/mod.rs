@@ -5,6 +5,7 @@ mod bookmarks;
 mod config;
 mod configured;
 mod dump;
+mod joins;
 mod on_demand;
 mod properties;
 mod publish;

@@ -2,6 +2,7 @@
 //!
 //! A command checks all its arguments before it does anything, so wrong usage changes nothing.
 
+pub mod credentials;
 mod reading;
 mod start;
 mod target;

@@ -22,7 +22,7 @@ pub struct Target {
     #[arg(long, global = true, value_name = "HOST:PORT")]
     server: Option<String>,
 
-    /// The channel to use
+    /// The channel to use; /MOUNT/NAME for one in a mounted realm
     #[arg(long, global = true, value_name = "NAME", default_value = MAIN_CHANNEL)]
     channel: String,
 

@@ -5,7 +5,7 @@ use ringbus::Role;
 use crate::args::Target;
 use crate::outcome::{Outcome, Result};
 use crate::output::Column::{Left, Right};
-use crate::output::{Listing, to_the_second};
+use crate::output::{Listing, or_dash, to_the_second};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -36,7 +36,6 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
     ];
     Listing::new(args.json, columns)?.show(clients.into_iter().map(Ok), |client| {
         let is_reader = client.role == Role::Reader;
-        let figure = |count: Option<u64>| count.map_or("-".to_owned(), |count| count.to_string());
         [
             if is_reader { "reader" } else { "publisher" }.to_owned(),
             client.program,
@@ -44,8 +43,8 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
             client.address.map_or("local".to_owned(), |address| address.to_string()),
             to_the_second(client.since),
             client.seq.to_string(),
-            figure(client.lag),
-            figure(is_reader.then_some(client.lost)),
+            or_dash(client.lag),
+            or_dash(is_reader.then_some(client.lost)),
             client.selection,
         ]
     })?;

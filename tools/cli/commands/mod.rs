@@ -3,6 +3,8 @@
 mod channel;
 mod clients;
 mod dump;
+mod join;
+mod mount;
 mod publish;
 mod serve;
 mod stat;
@@ -26,6 +28,8 @@ pub enum Command {
     Channel(channel::Args),
     Subscriber(subscriber::Args),
     Take(take::Args),
+    Join(join::Args),
+    Mount(mount::Args),
 }
 
 impl Command {
@@ -41,6 +45,8 @@ impl Command {
             Self::Channel(args) => channel::run(args, target),
             Self::Subscriber(args) => subscriber::run(args, target),
             Self::Take(args) => take::run(args, target),
+            Self::Join(args) => join::run(args, target),
+            Self::Mount(args) => mount::run(args, target),
         }
     }
 }

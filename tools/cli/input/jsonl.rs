@@ -1,12 +1,12 @@
 //! Reads back the lines that `--format jsonl` prints.
 //!
-//! Keys that the ring assigns, such as `seq` and `time`, are ignored. Content that cannot be
+//! Keys that the ring assigns, such as `seq`, `time` and `origin`, are ignored. Content that cannot be
 //! stored is refused rather than dropped.
 
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ringbus::{Gap, MAX_PAYLOAD_BYTES, Metadata};
+use ringbus::{Gap, GapReason, Loss, MAX_PAYLOAD_BYTES, Metadata, Seq};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -34,7 +34,26 @@ struct Object<'a> {
     base64: Option<Text<'a>>,
     props: Option<&'a RawValue>,
     delivery: Option<Delivery>,
-    gap: Option<Gap>,
+    gap: Option<GapLine>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = r#"expected a gap with "first", "last" and "reason""#)]
+enum GapLine {
+    Upstream { first: Seq, last: Seq, count: Option<u64>, source: Loss },
+    Here(Gap),
+}
+
+impl From<GapLine> for Gap {
+    fn from(line: GapLine) -> Self {
+        match line {
+            GapLine::Upstream { first, last, count, mut source } => {
+                source.count = count;
+                Self { first, last, reason: GapReason::Upstream(source) }
+            }
+            GapLine::Here(gap) => gap,
+        }
+    }
 }
 
 /// Serde borrows a `Cow` from the input only where it is a field by itself.
@@ -92,7 +111,7 @@ impl Decoder {
                 BASE64_STANDARD.decode_vec(&*code, &mut self.payload).context("invalid base64")?;
                 type_name
             }
-            (None, None, None, Some(gap)) => return Ok(Entry::Gap(gap)),
+            (None, None, None, Some(gap)) => return Ok(Entry::Gap(gap.into())),
             _ => return Err(Failure::failed(EXPECTED)),
         };
         Ok(Entry::Message { type_name, payload: &self.payload, metadata })

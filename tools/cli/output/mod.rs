@@ -6,6 +6,7 @@ mod delivery;
 mod escape;
 pub mod facts;
 mod listing;
+mod origin;
 mod printer;
 
 use std::fmt::{self, Display};
@@ -123,6 +124,11 @@ pub fn report(message: impl Display) -> Result<()> {
 pub fn to_the_second(time: Time) -> String {
     let stamp = jiff::Timestamp::try_from(SystemTime::from(time));
     stamp.map_or_else(|_| time.to_string(), |stamp| format!("{stamp:.0}"))
+}
+
+/// A table's cell that may have no value.
+pub fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
 /// Formats into memory.

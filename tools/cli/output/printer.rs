@@ -2,8 +2,9 @@
 
 use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD;
-use ringbus::{Gap, Message, Properties, Time};
+use ringbus::{Gap, GapReason, Loss, Message, Properties, Time};
 
+use super::origin::Origins;
 use super::{delivery, escape, put};
 
 const HEX_ROW_BYTES: usize = 16;
@@ -24,11 +25,12 @@ pub enum Format {
 pub struct Printer {
     format: Format,
     stamp: Stamp,
+    origins: Origins,
 }
 
 impl Printer {
     pub fn new(format: Format) -> Self {
-        Self { format, stamp: Stamp::default() }
+        Self { format, stamp: Stamp::default(), origins: Origins::default() }
     }
 
     #[inline]
@@ -66,7 +68,12 @@ impl Printer {
         if self.format == Format::Jsonl {
             put(out, format_args!(r#"{{"gap":{{"first":{first},"last":{last},"count":"#));
             escape::json(out, &gap.count());
-            put(out, format_args!(",\"reason\":\"{reason}\"}}}}\n"));
+            put(out, format_args!(r#","reason":"{reason}""#));
+            if let GapReason::Upstream(Loss { ring, first, last, .. }) = reason {
+                put(out, format_args!(r#","source":{{"ring":"{ring}","#));
+                put(out, format_args!(r#""first":{first},"last":{last}}}"#));
+            }
+            out.extend_from_slice(b"}}\n");
         }
         self.format == Format::Jsonl
     }
@@ -78,6 +85,9 @@ impl Printer {
         out.push(b' ');
         escape::text(out, message.type_name().as_bytes());
         out.push(b' ');
+        if let Some(origin) = message.origin() {
+            self.origins.text(out, origin);
+        }
         if !message.properties().is_empty() {
             bracketed(out, message.properties());
         }
@@ -107,6 +117,9 @@ impl Printer {
             out.extend_from_slice(br#","props":"#);
             escape::json(out, &message.properties());
             out.push(b',');
+        }
+        if let Some(origin) = message.origin() {
+            self.origins.json(out, origin);
         }
         delivery::json(out, message.delivery());
         let payload = message.payload();
