@@ -119,8 +119,8 @@ impl Channels {
             channel.retire();
         }
         tracing::info!(channel = name, "deleted");
-        let others =
-            ["roster", "subscribers", "imports"].map(|suffix| remove(&path.with_extension(suffix)));
+        let others = ["roster", "subscribers", "imports", "journal"]
+            .map(|suffix| remove(&path.with_extension(suffix)));
         others.into_iter().collect::<Result<()>>().and(sync_directory(&self.directory))
     }
 

@@ -4,7 +4,9 @@
 //! A channel remembers the origin of every message that it has imported, and so cycles, diamonds and
 //! replays all end here in the same way. The ring itself is the log of that memory: a checkpoint
 //! follows each change shortly, and after a crash the frames since the checkpoint are read again.
+//! A journal stands in for those that have been overwritten by then.
 
+mod journal;
 mod seen;
 mod session;
 mod store;
@@ -23,10 +25,11 @@ use super::producers::Ticket;
 use super::{Realm, blocking, lock};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::message::{
-    Batch, Body, Frame, Loss, Origin, Record, RingId, Selection, Seq, Stamp, Start,
+    Batch, Body, Frame, Gap, GapReason, Loss, Origin, Record, RingId, Selection, Seq, Stamp, Start,
 };
 use crate::ring::Step;
-use crate::wire::{Pass, Progress};
+use crate::wire::{JoinCounts, Pass, Progress};
+use journal::Journal;
 use seen::{Name, Seen};
 use store::{Checkpoint, Store};
 
@@ -49,6 +52,7 @@ struct State {
     store: Arc<Store>,
     ring: RingId,
     seen: Seen,
+    journal: Journal,
     joins: BTreeMap<u64, Progress>,
     /// Scratch space: the messages of a frame that are new, and their names.
     fresh: Batch,
@@ -127,22 +131,23 @@ fn checkpoint_or_warn(channel: &Hosted) {
 fn checkpoint(channel: &Hosted) -> Result<()> {
     let _turn = lock(&channel.imports.checkpointing);
     channel.imports.is_checkpoint_due.store(false, SeqCst);
-    let (store, ring, checkpoint) = {
+    let (store, ring, noted, checkpoint) = {
         let Some(state) = &mut *lock(&channel.imports.state) else { return Ok(()) };
         let ring = channel.live_ring()?;
         let (next_seq, joins) = (ring.next_seq()?, state.joins.clone());
         (
             state.store.clone(),
             ring,
+            state.journal.end(),
             Checkpoint { ring: state.ring, next_seq, joins, chunks: state.seen.changes() },
         )
     };
     ring.sync_until(checkpoint.next_seq)?;
     store.save(&checkpoint)?;
-    lock(&channel.imports.state)
-        .iter_mut()
-        .for_each(|state| state.seen.mark_saved(&checkpoint.chunks));
-    Ok(())
+    lock(&channel.imports.state).iter_mut().try_for_each(|state| {
+        state.seen.mark_saved(&checkpoint.chunks);
+        state.journal.forget(noted)
+    })
 }
 
 impl Imports {
@@ -159,13 +164,15 @@ impl State {
             Store::open(path, ring.header.id, ring.next_seq()?)?;
         let store = Arc::new(store);
         let (seen, fresh, parcel) = (Seen::new(store.clone()), Batch::new(), Parcel::default());
-        let mut state =
-            Self { store, ring: ring.header.id, seen, joins, fresh, names: Vec::new(), parcel };
+        let (id, end, names) = (ring.header.id, ring.next_seq()?, Vec::new());
+        let journal = Journal::open(&path.with_extension("journal"), id, end)?;
+        let mut state = Self { store, ring: id, seen, journal, joins, fresh, names, parcel };
         let (mut follower, _) = ring.seek(Start::At(next_seq), &Selection::all())?;
-        let (mut frame, end) = (Frame::default(), ring.next_seq()?);
+        let mut frame = Frame::default();
         while follower.expected() < end {
             match follower.step_thoroughly(&ring, &mut frame)? {
                 Step::Frame => state.replay(&frame)?,
+                Step::Gap(gap) if gap.reason == GapReason::Overwritten => state.recall(gap)?,
                 Step::Gap(_) => {}
                 Step::CaughtUp => break,
             }
@@ -185,9 +192,25 @@ impl State {
         loss.map(|loss| self.seen.insert(Name::of_loss(loss))).transpose()?;
         // Any other stamp is an ordinary publisher's.
         if loss.is_some() || carried > 0 {
-            self.account(stamp, carried, 0, loss);
+            let lost = loss.and_then(|loss| loss.count).unwrap_or(0);
+            account(&mut self.joins, stamp, JoinCounts { carried, duplicates: 0, lost });
         }
         Ok(())
+    }
+
+    /// As `replay`, for frames that the ring no longer holds.
+    fn recall(&mut self, gap: Gap) -> Result<()> {
+        for note in self.journal.notes().filter(|note| (gap.first..=gap.last).contains(&note.last))
+        {
+            note.names().try_for_each(|name| self.seen.insert(name).map(drop))?;
+            account(&mut self.joins, note.stamp, note.counts);
+        }
+        Ok(())
+    }
+
+    /// Whether it has taken so much memory that a checkpoint cannot wait.
+    fn is_crowded(&self) -> bool {
+        self.seen.is_crowded() || self.journal.is_full()
     }
 
     fn progress(&self, join: u64) -> Result<Progress> {
@@ -212,20 +235,13 @@ impl State {
         if through <= self.progress(stamp.producer)?.through {
             return self.progress(stamp.producer);
         }
-        let stored = self.sift(body).and_then(|duplicates| {
-            if !self.names.is_empty() {
-                self.parcel.fill(
-                    if duplicates == 0 { body } else { self.fresh.body() },
-                    stamp,
-                    None,
-                );
-                intake::store_patiently(channel, ticket, &self.parcel)?;
-            }
-            Ok(duplicates)
-        });
-        let duplicates =
-            stored.inspect_err(|_| self.names.iter().for_each(|name| self.seen.remove(*name)))?;
-        Ok(self.account(stamp, self.names.len() as u64, duplicates, None))
+        let duplicates = self.sift(body).inspect_err(|_| self.take_back())?;
+        let counts = JoinCounts { carried: self.names.len() as u64, duplicates, lost: 0 };
+        if self.names.is_empty() {
+            return Ok(account(&mut self.joins, stamp, counts));
+        }
+        self.parcel.fill(if duplicates == 0 { body } else { self.fresh.body() }, stamp, None);
+        self.store_parcel(channel, ticket, stamp, counts)
     }
 
     /// Marks the new messages as seen and lists them in `names`, and counts the others. If there are
@@ -267,33 +283,43 @@ impl State {
         if through <= self.progress(stamp.producer)?.through {
             return self.progress(stamp.producer);
         }
-        let Some(loss) = loss.filter(|loss| loss.ring != self.ring) else {
-            return Ok(self.account(stamp, 0, 0, None));
+        let loss = match loss {
+            Some(loss) if loss.ring != self.ring && self.seen.insert(Name::of_loss(loss))? => loss,
+            _ => return Ok(account(&mut self.joins, stamp, JoinCounts::default())),
         };
-        if !self.seen.insert(Name::of_loss(loss))? {
-            return Ok(self.account(stamp, 0, 0, None));
-        }
+        self.names.splice(.., [Name::of_loss(loss)]);
         self.fresh.clear();
         self.fresh.push(Loss::TYPE, &[])?;
         self.parcel.fill(self.fresh.body(), stamp, Some(loss));
-        intake::store_patiently(channel, ticket, &self.parcel)
-            .inspect_err(|_| self.seen.remove(Name::of_loss(loss)))?;
-        Ok(self.account(stamp, 0, 0, Some(loss)))
+        let counts = JoinCounts { lost: loss.count.unwrap_or(0), ..JoinCounts::default() };
+        self.store_parcel(channel, ticket, stamp, counts)
     }
 
-    fn account(
+    /// Stores the parcel, which holds what `names` lists.
+    fn store_parcel(
         &mut self,
+        channel: &Hosted,
+        ticket: &Ticket,
         stamp: Stamp,
-        carried: u64,
-        duplicates: u64,
-        loss: Option<Loss>,
-    ) -> Progress {
-        let progress = self.joins.entry(stamp.producer).or_default();
-        progress.through = progress.through.max(Seq::new(stamp.number));
-        progress.counts.carried += carried;
-        progress.counts.duplicates += duplicates;
-        progress.counts.lost =
-            progress.counts.lost.saturating_add(loss.and_then(|loss| loss.count).unwrap_or(0));
-        *progress
+        counts: JoinCounts,
+    ) -> Result<Progress> {
+        let end = intake::store_patiently(channel, ticket, &self.parcel)
+            .inspect_err(|_| self.take_back())?;
+        let progress = account(&mut self.joins, stamp, counts);
+        self.journal.add(end.seq, stamp, counts, &self.names).map(|()| progress)
     }
+
+    fn take_back(&mut self) {
+        self.names.iter().for_each(|name| self.seen.remove(*name));
+    }
+}
+
+/// Moves a join on to its stamp, and adds to its counts.
+fn account(joins: &mut BTreeMap<u64, Progress>, stamp: Stamp, more: JoinCounts) -> Progress {
+    let progress = joins.entry(stamp.producer).or_default();
+    progress.through = progress.through.max(Seq::new(stamp.number));
+    progress.counts.carried += more.carried;
+    progress.counts.duplicates += more.duplicates;
+    progress.counts.lost = progress.counts.lost.saturating_add(more.lost);
+    *progress
 }

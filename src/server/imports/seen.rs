@@ -23,22 +23,26 @@ pub type Key = (u64, u64);
 /// What tells a message or a notice from all others, in every channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Name {
-    key: Key,
-    bit: usize,
+    pub ring: u64,
+    pub number: u64,
 }
 
 impl Name {
-    fn new(ring: u64, number: u64) -> Self {
-        Self { key: (ring, number / CHUNK_BITS as u64), bit: number as usize % CHUNK_BITS }
-    }
-
     pub fn of_message(origin: Origin) -> Self {
-        Self::new(origin.ring.0, origin.seq.get())
+        Self { ring: origin.ring.0, number: origin.seq.get() }
     }
 
     /// Two joins from one ring may lose runs that begin or end alike, so both ends count.
     pub fn of_loss(loss: Loss) -> Self {
-        Self::new(!loss.ring.0, loss.first.get().rotate_left(32) ^ loss.last.get())
+        Self { ring: !loss.ring.0, number: loss.first.get().rotate_left(32) ^ loss.last.get() }
+    }
+
+    fn key(self) -> Key {
+        (self.ring, self.number / CHUNK_BITS as u64)
+    }
+
+    fn bit(self) -> usize {
+        self.number as usize % CHUNK_BITS
     }
 }
 
@@ -71,21 +75,21 @@ impl Seen {
 
     /// Adds a name, and says whether it is new.
     pub fn insert(&mut self, name: Name) -> Result<bool> {
-        let chunk = match self.chunks.entry(name.key) {
+        let chunk = match self.chunks.entry(name.key()) {
             std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
             std::collections::hash_map::Entry::Vacant(room) => {
-                room.insert(Chunk { bits: self.store.chunk(name.key)?, version: 0, saved: 0 })
+                room.insert(Chunk { bits: self.store.chunk(name.key())?, version: 0, saved: 0 })
             }
         };
-        let is_new = !chunk.bits.put(name.bit);
+        let is_new = !chunk.bits.put(name.bit());
         chunk.version += u64::from(is_new);
         Ok(is_new)
     }
 
     /// Takes back a name that has just been added, since its message could not be stored.
     pub fn remove(&mut self, name: Name) {
-        if let Some(chunk) = self.chunks.get_mut(&name.key) {
-            chunk.bits.remove(name.bit);
+        if let Some(chunk) = self.chunks.get_mut(&name.key()) {
+            chunk.bits.remove(name.bit());
         }
     }
 

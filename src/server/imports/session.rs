@@ -79,7 +79,7 @@ impl Entry {
                         _ => Err(error!(Protocol, "a join may not send {tag:?}")),
                     },
                 };
-                Ok((progress?, state.seen.is_crowded()))
+                Ok((progress?, state.is_crowded()))
             })?;
             self.progress = progress;
             if is_crowded {

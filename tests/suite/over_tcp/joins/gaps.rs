@@ -125,7 +125,7 @@ fn a_destination_that_is_made_again_gets_all_anew_and_such_a_source_is_refused()
     realm.delete_channel("copy").unwrap();
     send(&source, "t", 3..=3);
     failing(&realm, "destination copy");
-    assert!(!site.dir().join("copy.imports").exists());
+    assert!(!["copy.imports", "copy.journal"].iter().any(|name| site.dir().join(name).exists()));
     create(&realm, "copy", 64);
     settle(&[&realm]);
     assert_eq!(held(&copy), sent("t", 1..=3));

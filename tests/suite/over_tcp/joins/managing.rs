@@ -184,6 +184,7 @@ fn a_damaged_record_of_imports_stops_only_joins_until_it_is_removed() {
         site.stop(SIGTERM);
         let mut bytes = fs::read(&path).unwrap();
         damage(&mut bytes);
+        fs::write(path.with_extension("journal"), &bytes).unwrap();
         fs::write(&path, bytes).unwrap();
         site.serve(&[]);
         send(&main, "t", number..=number);

@@ -121,6 +121,27 @@ fn a_destination_that_is_lapped_and_restarted_during_an_outage_gets_nothing_twic
 }
 
 #[test]
+fn what_came_just_before_a_kill_is_not_repeated_although_the_ring_is_lapped_before_the_restart() {
+    let (from, mut to) = (Site::start("1MiB"), Site::start("64KiB"));
+    let (realm, mut local) = (owner(&from), to.mapped_channel().publisher().unwrap());
+    join(&realm, "main", &url(&to));
+    for last in [10, 20, 30] {
+        send(&from.mapped_channel(), "t", last - 9..=last);
+        assert_eq!(settle(&[&realm])[0].counts.carried, last);
+        assert_eq!(held(&to.channel()), sent("t", last - 9..=last));
+        to.stop(SIGKILL);
+        (0..100).for_each(|_| _ = local.send("filler", &[b'.'; 1000]).unwrap());
+        to.serve(&[]);
+    }
+    let again = JoinOptions::new().start(Start::Oldest);
+    owner(&to).add_join(&url(&from), "main", &again).unwrap();
+    listed(&owner(&to), |info| {
+        info.counts.duplicates + info.counts.carried == 30 && info.run_by.is_none()
+    });
+    assert_eq!(held(&to.channel()), [""; 0]);
+}
+
+#[test]
 fn three_realms_in_a_triangle_each_hold_every_message_once_though_killed_at_random() {
     let mut sites = [(); 3].map(|()| Site::start("32MiB"));
     let realms = sites.each_ref().map(owner);
