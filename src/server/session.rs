@@ -15,7 +15,7 @@ use super::{Realm, admin, blocking, imports, joins, publishing, reading, subscri
 use crate::error::{Error, Result, error};
 use crate::message::{Selection, SelectionSource, Seq, Time};
 use crate::ring::{ClientInfo, Role};
-use crate::wire::{Opening, Request};
+use crate::wire::{End, Opening, Request};
 
 /// How long a client has to send its whole request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -74,7 +74,8 @@ pub(super) async fn serve(
 
 impl Session {
     async fn answer(self, link: &mut Link, mut request: Request) -> Result<()> {
-        if request.channel_mut().is_some_and(|channel| channel.starts_with('/')) {
+        if request.channel_mut().is_some_and(|name| matches!(name.parse(), Ok(End::Mounted { .. })))
+        {
             return Box::pin(joins::forward(self, link, request)).await;
         }
         let (realm, rights) = (self.realm.clone(), &self.rights);
