@@ -6,8 +6,8 @@ use std::time::Duration;
 use workloads::Publication::{Exclusive, Shared};
 use workloads::Sending::{Batched, Pipelined, Single};
 use workloads::{
-    AeronSetup, BrokerSetup, Burden, Link, Pattern, Publication, RingbusSetup, Role, Sending,
-    Setup, Storage, Waiting, Workload,
+    AeronSetup, BrokerSetup, Burden, JoinTo, Link, Pattern, Publication, RingbusSetup, Role,
+    Sending, Setup, Storage, Waiting, Workload,
 };
 
 use crate::score::Metric;
@@ -48,9 +48,13 @@ pub const ROWS: &[Row] = &[
     versus("tcp-live",     TCP_LIVE,     Metric::Rate, PIPELINED,      BROKERS_PIPELINED, 6.0),
     versus("tcp-catch-up", TCP_CATCH_UP, Metric::Rate, PIPELINED,      BROKERS_PIPELINED, 2.0),
     versus("tcp-single",   TCP_WRITE,    Metric::Rate, DEFAULT_SINGLE, BROKERS_SINGLE,    1.0),
-    versus("tcp-latency",  TCP_SPARSE,   Metric::P50,  DEFAULT_SINGLE, BROKERS_SINGLE,    1.0),
+    versus("tcp-latency",  TCP_SPARSE,   Metric::P50,  REMOTE_SINGLE,  BROKERS_SINGLE,    1.0),
 
     versus("acked", ACKED, Metric::Rate, WORKERS, BROKER_WORKERS, 3.0),
+
+    versus("join",      TCP_LIVE,  Metric::Rate, JOINED,         PIPELINED,  0.5),
+    versus("join-nats", TCP_WRITE, Metric::Rate, JOINED_TO_NATS, ASYNC_NATS, 0.8),
+    Row { peers: ASYNC_NATS_BARE, ..alone("join-nats-bare", TCP_WRITE, Metric::Rate, JOINED_TO_NATS) },
 
     versus("delayed-write",     TCP_WRITE, Metric::Rate, DELAYED,     UNBURDENED, 0.8),
     versus("subscribers-write", TCP_WRITE, Metric::Rate, SUBSCRIBERS, UNBURDENED, 0.8),
@@ -95,6 +99,16 @@ const DEFAULT_BATCHED: &[Setup] = &[ringbus(256, Storage::Disk, Batched, 1)];
 const PIPELINED: &[Setup] =
     &[ringbus(256, Storage::Disk, Pipelined, 1), ringbus(256, Storage::Memory, Pipelined, 1)];
 const DEFAULT_SINGLE: &[Setup] = &[ringbus(256, Storage::Disk, Single, 1)];
+const REMOTE_SINGLE: &[Setup] =
+    &[ringbus(256, Storage::Disk, Single, 1), ringbus(256, Storage::Memory, Single, 1)];
+const JOINED: &[Setup] = &[
+    joined(JoinTo::Realm, Storage::Disk, Pipelined),
+    joined(JoinTo::Realm, Storage::Memory, Pipelined),
+];
+const JOINED_TO_NATS: &[Setup] = &[joined(JoinTo::JetStream, Storage::Memory, Batched)];
+/// As a join does, it gives each message an id, so that it could send again without a duplicate.
+const ASYNC_NATS: &[Setup] = &[Setup::AsyncNats { has_ids: true }];
+const ASYNC_NATS_BARE: &[Setup] = &[Setup::AsyncNats { has_ids: false }];
 /// ringbus syncs every take and acknowledgement, and a take holds about 2 MiB at most.
 const WORKERS: &[Setup] = &[worker(4000)];
 /// These sync in the background. Redis is about as fast with any batch from 250 to 4,000.
@@ -202,7 +216,12 @@ const DEFAULT_REALM: RingbusSetup = RingbusSetup {
     type_count: 1,
     take_batch: None,
     burden: None,
+    join: None,
 };
+
+const fn joined(to: JoinTo, storage: Storage, sending: Sending) -> Setup {
+    Setup::Ringbus(RingbusSetup { storage, sending, join: Some(to), ..DEFAULT_REALM })
+}
 
 const fn worker(batch: usize) -> Setup {
     Setup::Ringbus(RingbusSetup { take_batch: Some(batch), ..DEFAULT_REALM })

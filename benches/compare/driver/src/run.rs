@@ -31,7 +31,7 @@ fn measure(site: &Site, workload: Workload, setup: Setup) -> Result<Outcome> {
             (Link::SharedMemory, Role::Reader) => pinned(services.client, site.cores.reader)?,
             (Link::Tcp, _) => Command::new(sibling(services.client)?),
         };
-        let (addresses, directory) = (services.addresses.clone(), services.forward_directory());
+        let (addresses, directory) = (services.addresses(role), services.forward_directory());
         let job = serde_json::to_string(&Job { role, workload, setup, addresses, directory })?;
         let process = Process::spawn(command.arg(job))?;
         let answer = process.read_line(PATIENCE)?;

@@ -5,9 +5,9 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
-use workloads::{AeronSetup, Link, RingbusSetup, Role, Setup, Storage};
+use workloads::{AeronSetup, JoinTo, Link, RingbusSetup, Role, Setup, Storage};
 
 use crate::machine::Cores;
 use crate::process::{Process, pinned, wait_until};
@@ -36,13 +36,20 @@ impl Site {
 pub struct Services {
     /// The contestant's binary.
     pub client: &'static str,
-    pub addresses: [String; 2],
+    addresses: [String; 2],
+    /// Where the forward lane comes out, if a join takes it to another realm.
+    far_end: Option<String>,
     /// The forward lane's comes first.
     pub servers: Vec<Process>,
     dirs: Vec<TempDir>,
 }
 
 impl Services {
+    pub fn addresses(&self, role: Role) -> [String; 2] {
+        let [forward, back] = self.addresses.clone();
+        [self.far_end.clone().filter(|_| role == Role::Reader).unwrap_or(forward), back]
+    }
+
     pub fn forward_directory(&self) -> PathBuf {
         self.dirs[0].path().to_owned()
     }
@@ -50,6 +57,9 @@ impl Services {
     pub fn start(site: &Site, setup: Setup, link: Link) -> Result<Self> {
         match setup {
             Setup::Aeron(setup) => aeron(site, setup),
+            Setup::AsyncNats { .. } => {
+                Ok(Self { client: "contestant-async-nats", ..jetstream(site, Storage::Disk)? })
+            }
             Setup::Iceoryx2 => iceoryx2(site),
             Setup::JetStream(setup) => jetstream(site, setup.storage),
             Setup::Redis(setup) => redis(site, setup.storage),
@@ -81,6 +91,7 @@ fn aeron(site: &Site, setup: AeronSetup) -> Result<Services> {
     Ok(Services {
         client: "contestant-aeron",
         addresses: [address(&aeron_dir)?, address(&aeron_dir)?],
+        far_end: None,
         servers: vec![driver],
         dirs: vec![dir],
     })
@@ -91,6 +102,7 @@ fn iceoryx2(site: &Site) -> Result<Services> {
     Ok(Services {
         client: "contestant-iceoryx2",
         addresses: [address(dir.path())?, address(dir.path())?],
+        far_end: None,
         servers: Vec::new(),
         dirs: vec![dir],
     })
@@ -125,6 +137,7 @@ fn broker(
     Ok(Services {
         client,
         addresses: [socket.to_string(), socket.to_string()],
+        far_end: None,
         servers: vec![server],
         dirs: vec![dir],
     })
@@ -134,12 +147,40 @@ fn ringbus(site: &Site, setup: RingbusSetup, link: Link) -> Result<Services> {
     let (forward_dir, back_dir) = (site.new_dir(setup.storage)?, site.new_dir(Storage::Memory)?);
     let (forward_server, forward) = serve_ringbus(site, &forward_dir, setup.ring_mib, link)?;
     let (back_server, back) = serve_ringbus(site, &back_dir, BACK_RING_MIB, link)?;
-    Ok(Services {
+    let mut services = Services {
         client: "contestant-ringbus",
         addresses: [forward, back],
+        far_end: None,
         servers: vec![forward_server, back_server],
         dirs: vec![forward_dir, back_dir],
-    })
+    };
+    if let Some(to) = setup.join {
+        join(site, setup, to, &mut services)?;
+    }
+    Ok(services)
+}
+
+/// Starts the destination's server, and joins the forward lane to it.
+fn join(site: &Site, setup: RingbusSetup, to: JoinTo, services: &mut Services) -> Result<()> {
+    let destination = match to {
+        JoinTo::Realm => {
+            let dir = site.new_dir(setup.storage)?;
+            let (server, address) = serve_ringbus(site, &dir, setup.ring_mib, Link::Tcp)?;
+            services.servers.push(server);
+            services.dirs.push(dir);
+            format!("ringbus://{}/main", services.far_end.insert(address))
+        }
+        JoinTo::JetStream => {
+            let nats = jetstream(site, Storage::Disk)?;
+            services.servers.extend(nats.servers);
+            services.dirs.extend(nats.dirs);
+            format!("nats://{}/forward", nats.addresses[0])
+        }
+    };
+    let mut add = Command::new(&site.ringbus);
+    add.args(["join", "add", "main", &destination, "--dir"]).arg(services.forward_directory());
+    ensure!(add.status()?.success(), "cannot add the join to {destination}");
+    Ok(())
 }
 
 /// Returns the server and its address.

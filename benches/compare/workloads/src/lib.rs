@@ -11,12 +11,12 @@ mod play;
 mod setup;
 mod stream;
 mod transport;
-mod write;
+pub mod write;
 
 pub use job::{Job, Link, Outcome, Pattern, Role, Workload};
 pub use payload::touch;
 pub use play::{GO, READY, on_cue, play, play_queue};
 pub use setup::{
-    AeronSetup, BrokerSetup, Burden, Publication, RingbusSetup, Sending, Setup, Storage,
+    AeronSetup, BrokerSetup, Burden, JoinTo, Publication, RingbusSetup, Sending, Setup, Storage,
 };
 pub use transport::{Lane, Queue, Receiver, Sender, Transport, Waiting};

@@ -10,6 +10,11 @@ use crate::Role;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Setup {
     Aeron(AeronSetup),
+    /// NATS's own client, writing to JetStream on disk.
+    AsyncNats {
+        /// Whether each message has an id, by which JetStream drops a repeat.
+        has_ids: bool,
+    },
     Iceoryx2,
     JetStream(BrokerSetup),
     Redis(BrokerSetup),
@@ -51,6 +56,16 @@ pub struct RingbusSetup {
     /// How many messages a worker takes at a time, where there is one.
     pub take_batch: Option<usize>,
     pub burden: Option<Burden>,
+    pub join: Option<JoinTo>,
+}
+
+/// Where a join takes all that is published, over loopback. A message counts only once it is there.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum JoinTo {
+    /// A second realm like the first, which the reader reads.
+    Realm,
+    /// A stream on disk.
+    JetStream,
 }
 
 /// What a ringbus server carries beside the work that is measured.
@@ -91,6 +106,9 @@ impl fmt::Display for Setup {
                 }
                 Ok(())
             }
+            Self::AsyncNats { has_ids } => {
+                write!(f, "async-nats on disk{}", if *has_ids { ", with ids" } else { "" })
+            }
             Self::Iceoryx2 => write!(f, "iceoryx2"),
             Self::JetStream(broker) => {
                 write!(f, "JetStream{}", manner(broker.storage, broker.sending, broker.take_batch))
@@ -107,6 +125,11 @@ impl fmt::Display for Setup {
                 )?;
                 if ringbus.type_count > 1 {
                     write!(f, ", {} types", ringbus.type_count)?;
+                }
+                match ringbus.join {
+                    Some(JoinTo::Realm) => write!(f, ", joined")?,
+                    Some(JoinTo::JetStream) => write!(f, ", joined to JetStream")?,
+                    None => {}
                 }
                 match ringbus.burden {
                     Some(Burden::Delayed(count)) => write!(f, ", {count} delayed"),

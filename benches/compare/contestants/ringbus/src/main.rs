@@ -3,6 +3,7 @@
 
 mod background;
 mod burden;
+mod carried;
 mod idle;
 mod window;
 mod worker;
@@ -13,11 +14,12 @@ use std::ops::ControlFlow;
 use anyhow::{Result, anyhow, bail};
 use ringbus::{Batch, Channel, Event, Publisher, Reader, Selection, Start, Wait};
 use workloads::{
-    Job, Lane, Link, Pattern, Queue, Receiver, RingbusSetup, Role, Sender, Sending, Setup,
+    Job, JoinTo, Lane, Link, Pattern, Queue, Receiver, RingbusSetup, Role, Sender, Sending, Setup,
     Transport, Waiting,
 };
 
 use crate::background::Background;
+use crate::carried::Carried;
 use crate::window::Windowed;
 
 /// What every receiver selects.
@@ -47,6 +49,7 @@ fn main() -> Result<()> {
             workloads::play_queue(&job, &client, setup.take_batch)
         }
         (Pattern::Idle { readers }, _) => idle::play(&client.channel(Lane::Forward)?, readers),
+        _ if setup.join == Some(JoinTo::JetStream) => play(Carried(client), client),
         (_, Sending::Pipelined) => play(Background(client), client),
         _ => play(client, client),
     }
