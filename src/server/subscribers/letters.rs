@@ -3,6 +3,7 @@
 //! A letter goes into the outbox in the transaction that ends its message. It is published under
 //! its count as a producer's number, and leaves the outbox once its channel has it on disk.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::round::Books;
@@ -30,7 +31,8 @@ const SUBSCRIBER: &str = "dead_subscriber";
 const BOOKMARK: &str = "dead_bookmark";
 const SEQ: &str = "dead_seq";
 const TRIES: &str = "dead_tries";
-const ADDED: [&str; 7] = [REASON, DETAIL, CHANNEL, SUBSCRIBER, BOOKMARK, SEQ, TRIES];
+const SUBJECT: &str = "dead_subject";
+const ADDED: [&str; 8] = [REASON, DETAIL, CHANNEL, SUBSCRIBER, BOOKMARK, SEQ, TRIES, SUBJECT];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -38,6 +40,8 @@ pub enum Cause {
     Rejected,
     Expired,
     NoRoom,
+    TooLarge,
+    Malformed,
 }
 
 impl Books<'_, '_> {
@@ -53,29 +57,59 @@ impl Books<'_, '_> {
         if self.channel.name == DEAD_LETTER_CHANNEL && message.properties().get(REASON).is_some() {
             return Ok(());
         }
-        let reason = match cause {
-            Cause::MaxTries => "max-tries",
-            Cause::Rejected => "rejected",
-            Cause::Expired => "expired",
-            Cause::NoRoom => "no-room",
-        };
-        let (mut metadata, bookmark) =
-            (own_properties(message.properties()), message.bookmark().to_string());
-        let values: [Value<'_>; 7] = [
-            reason.into(),
-            cut_reason(detail).into(),
-            self.channel.name.as_str().into(),
-            subscriber.into(),
-            bookmark.as_str().into(),
-            Value::Integer(message.seq().get() as i64),
-            tries.into(),
-        ];
-        ADDED.into_iter().zip(values).for_each(|(name, value)| metadata.add(name, value));
+        let mut metadata = describe(message, cause, detail);
+        metadata.add(CHANNEL, self.channel.name.as_str().into());
+        metadata.add(SUBSCRIBER, subscriber.into());
+        metadata.add(TRIES, tries.into());
         let mut letter = Batch::new();
         letter.push_with(message.type_name(), message.payload(), &metadata)?;
         self.record.letters += 1;
         self.tables.post(self.record.letters, &letter)
     }
+}
+
+/// Makes a letter of a message that a join cannot carry to or from this NATS subject, and waits
+/// until it is on disk. The join does this as a client of the realm in `directory`.
+pub fn post_for_join(
+    directory: &Path,
+    subject: &str,
+    message: Message<'_>,
+    cause: Cause,
+    detail: &str,
+) -> Result<()> {
+    let realm = crate::connect(directory)?;
+    let letter_box = match realm.create_channel(DEAD_LETTER_CHANNEL, letter_box_options()) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            realm.channel(DEAD_LETTER_CHANNEL)
+        }
+        created => created,
+    }?;
+    // A letter about a letter would come to the same join again, without end.
+    if letter_box.status()?.ring.is_some_and(|ring| ring.ring_id == message.bookmark.ring) {
+        return Ok(());
+    }
+    let (mut metadata, mut publisher) = (describe(message, cause, detail), letter_box.publisher()?);
+    metadata.add(SUBJECT, subject.into());
+    publisher.send_with(message.type_name(), message.payload(), &metadata)?;
+    publisher.sync()
+}
+
+/// The properties that every letter has.
+fn describe(message: Message<'_>, cause: Cause, detail: &str) -> Metadata {
+    let reason = match cause {
+        Cause::MaxTries => "max-tries",
+        Cause::Rejected => "rejected",
+        Cause::Expired => "expired",
+        Cause::NoRoom => "no-room",
+        Cause::TooLarge => "too-large",
+        Cause::Malformed => "malformed",
+    };
+    let mut metadata = own_properties(message.properties());
+    metadata.add(REASON, reason.into());
+    metadata.add(DETAIL, cut_reason(detail).into());
+    metadata.add(BOOKMARK, message.bookmark().to_string().as_str().into());
+    metadata.add(SEQ, Value::Integer(message.seq().get() as i64));
+    metadata
 }
 
 /// A message's properties, without its delivery options and what a letter adds.
@@ -88,11 +122,13 @@ fn own_properties(properties: Properties<'_>) -> Metadata {
     metadata
 }
 
+fn letter_box_options() -> ChannelOptions {
+    ChannelOptions::default().with_size(DEAD_LETTER_RING_BYTES)
+}
+
 /// The channel for dead letters, made if need be.
 pub fn letter_box(channels: &Channels) -> Result<Arc<Hosted>> {
-    match channels
-        .create(DEAD_LETTER_CHANNEL, &ChannelOptions::default().with_size(DEAD_LETTER_RING_BYTES))
-    {
+    match channels.create(DEAD_LETTER_CHANNEL, &letter_box_options()) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
         _ => channels.find(DEAD_LETTER_CHANNEL)?,
     }

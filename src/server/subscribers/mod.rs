@@ -7,7 +7,7 @@ mod cursor;
 mod engine;
 mod inquiry;
 mod leases;
-mod letters;
+pub(super) mod letters;
 mod requests;
 mod round;
 mod scout;

@@ -1,0 +1,72 @@
+//! How far a join into NATS has got: one small file in the realm's directory, replaced atomically.
+//!
+//! It may lag, since the stream itself shows what was stored after its anchor.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::chain::Anchor;
+use crate::error::{Context, Result};
+use crate::message::Seq;
+use crate::ring::Staged;
+use crate::server::database;
+use crate::wire::Progress;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ledger {
+    pub progress: Progress,
+    /// The stream that the anchor is in.
+    pub stream: u32,
+    pub anchor: Anchor,
+    /// Part of each message's id. It rises when strays are found, so that they can be stored again.
+    pub round: u64,
+    /// The last message that became a dead letter.
+    pub lettered: Seq,
+}
+
+fn path(directory: &Path, join: u64) -> PathBuf {
+    directory.join(format!("join-{join:016x}.nats"))
+}
+
+impl Ledger {
+    pub fn load(directory: &Path, join: u64) -> Result<Option<Self>> {
+        let path = path(directory, join);
+        match std::fs::read(&path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => read
+                .context("cannot read the file")
+                .and_then(|json| database::parse(&json, VERSION))
+                .map(Some)
+                .map_err(|error| error.about(format_args!("{path:?}"))),
+        }
+    }
+
+    pub fn save(&self, directory: &Path, join: u64) -> Result<()> {
+        let (path, json) = (path(directory, join), database::print(self, VERSION));
+        Staged::allocate(&path, json.len() as u64)
+            .and_then(|(staged, mut file)| {
+                let written = file.write_all(&json).and_then(|()| file.sync_all());
+                written.context("cannot write the file").and_then(|()| staged.install())
+            })
+            .map_err(|error| error.about(format_args!("{path:?}")))
+    }
+
+    pub fn delete(directory: &Path, join: u64) {
+        // There is none until the join has sent something.
+        let _ = std::fs::remove_file(path(directory, join));
+    }
+
+    /// Counts a message that is stored in its place, or the notice that so many were lost.
+    pub fn count(&mut self, seq: u64, lost: Option<u64>) {
+        let Progress { through, counts } = &mut self.progress;
+        *through = Seq::new(seq).max(*through);
+        match lost {
+            Some(lost) => counts.lost = counts.lost.saturating_add(lost),
+            None => counts.carried += 1,
+        }
+    }
+}
