@@ -6,4 +6,5 @@ mod faults;
 mod filters;
 mod harness;
 mod library;
+mod nats;
 mod over_tcp;

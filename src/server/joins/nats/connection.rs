@@ -3,13 +3,16 @@
 //! It is never mended. The library would reconnect unseen, with messages lost in between, so a
 //! connection that has once broken fails every later wait.
 
+use std::io;
 use std::net::SocketAddr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use async_nats::connection::State;
-use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, HeaderMap, Message, Subscriber};
+use async_nats::{
+    Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, HeaderMap, Message, Subscriber,
+};
 use futures_util::{FutureExt, StreamExt};
 use tokio::runtime::{self, Runtime};
 use tracing::{Dispatch, dispatcher};
@@ -86,6 +89,21 @@ fn is_loopback(seed: &str) -> bool {
         || seed.parse().is_ok_and(|address: SocketAddr| address.ip().to_canonical().is_loopback())
 }
 
+fn explain(cause: ConnectError) -> Error {
+    use ConnectErrorKind::*;
+    // A failed handshake comes as a failure of input.
+    let inner = std::error::Error::source(&cause).and_then(|it| it.downcast_ref::<io::Error>());
+    let is_tls = inner.and_then(io::Error::get_ref).is_some_and(|it| it.is::<rustls::Error>());
+    match if is_tls { Tls } else { cause.kind() } {
+        Authentication | AuthorizationViolation => {
+            error!(Denied, "NATS refuses the credentials, or wants some")
+        }
+        Tls => error!(Denied, "cannot make a secure connection to NATS: {cause}"),
+        ServerParse | Configuration => error!(InvalidInput, "{cause}"),
+        _ => error!(NoServer, "no NATS server answers: {cause}"),
+    }
+}
+
 #[derive(Debug)]
 pub struct Connection {
     pub client: Client,
@@ -113,17 +131,7 @@ impl Connection {
             std::future::ready(())
         });
         let connect = || runtime.block_on(options.connect(&servers.seeds));
-        let client = dispatcher::with_default(&Dispatch::none(), connect).map_err(|cause| {
-            use ConnectErrorKind::*;
-            match cause.kind() {
-                Authentication | AuthorizationViolation => {
-                    error!(Denied, "NATS refuses the credentials, or wants some")
-                }
-                Tls => error!(Denied, "cannot make a secure connection to NATS: {cause}"),
-                ServerParse | Configuration => error!(InvalidInput, "{cause}"),
-                _ => error!(NoServer, "no NATS server answers: {cause}"),
-            }
-        })?;
+        let client = dispatcher::with_default(&Dispatch::none(), connect).map_err(explain)?;
         if !client.server_info().jetstream {
             return Err(error!(Unsupported, "the NATS server runs without JetStream"));
         }

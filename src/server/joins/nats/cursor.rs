@@ -18,6 +18,8 @@ const PULL_MESSAGES: u64 = 2048;
 const PULL_BYTES: usize = 8 << 20;
 /// After this long the server ends a pull that it cannot fill, which shows that it is alive.
 const PULL_SPAN: Duration = Duration::from_secs(1);
+/// A cluster may place a consumer on a server that has just died, and then it is best to ask anew.
+const CREATE_PATIENCE: Duration = Duration::from_secs(2);
 /// After this long the server deletes a consumer that could not be deleted by its owner.
 const ABANDONED: Duration = Duration::from_secs(10);
 
@@ -218,7 +220,7 @@ impl Consumer {
         config["inactive_threshold"] = (ABANDONED.as_nanos() as u64).into();
         let request = json!({ "stream_name": stream.name(), "config": config });
         let Created { name, delivered } =
-            stream.ask(&format!("CONSUMER.CREATE.{}", stream.name()), request)?;
+            stream.ask(&format!("CONSUMER.CREATE.{}", stream.name()), request, CREATE_PATIENCE)?;
         Ok(Self { stream: stream.clone(), name, position: delivered.stream_seq })
     }
 }

@@ -80,7 +80,8 @@ impl Stream {
             streams: Option<Vec<String>>,
         }
         let names = |filter: &str| {
-            let found = ask::<Names>(&connection, "STREAM.NAMES", json!({ "subject": filter }))?;
+            let found =
+                ask::<Names>(&connection, "STREAM.NAMES", json!({ "subject": filter }), PATIENCE)?;
             Ok::<_, Error>(found.map_err(refusal)?.streams.unwrap_or_default())
         };
         let mut found = names(&format!("{subject}.>"))?;
@@ -146,14 +147,14 @@ impl Stream {
             .min((limit(max_bytes).saturating_sub(RECORD_BYTES), "the stream's max_bytes"))
     }
 
-    pub fn ask<T: DeserializeOwned>(&self, api: &str, request: Value) -> Result<T> {
-        ask(&self.connection, api, request)?.map_err(refusal)
+    pub fn ask<T: DeserializeOwned>(&self, api: &str, request: Value, span: Duration) -> Result<T> {
+        ask(&self.connection, api, request, span)?.map_err(refusal)
     }
 }
 
 fn look_up(connection: &Arc<Connection>, name: &str) -> Result<Info> {
     let info: Info =
-        ask(connection, &format!("STREAM.INFO.{name}"), json!({}))?.map_err(refusal)?;
+        ask(connection, &format!("STREAM.INFO.{name}"), json!({}), PATIENCE)?.map_err(refusal)?;
     match info.cluster {
         // A follower may be behind.
         Some(Cluster { leader: None }) => Err(error!(NoServer, "stream {name} has no leader")),
@@ -173,7 +174,7 @@ fn create(connection: &Arc<Connection>, subject: &str) -> Result<Info> {
             "max_bytes": STREAM_BYTES,
             "num_replicas": replicas,
         });
-        match ask(connection, &format!("STREAM.CREATE.{name}"), config)? {
+        match ask(connection, &format!("STREAM.CREATE.{name}"), config, PATIENCE)? {
             Ok(info) => {
                 tracing::info!(stream = name, replicas, "made a JetStream stream");
                 return Ok(info);
@@ -194,8 +195,9 @@ fn ask<T: DeserializeOwned>(
     connection: &Arc<Connection>,
     api: &str,
     request: Value,
+    span: Duration,
 ) -> Result<Answer<T>> {
-    let answer = call(connection, api, request.to_string().into(), PATIENCE)?;
+    let answer = call(connection, api, request.to_string().into(), span)?;
     read_answer(&answer.ok_or_else(|| connection.failure("JetStream does not answer"))?)
 }
 
