@@ -4,7 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use jiff::SignedDuration;
+use jiff::{Span, SpanRelativeTo};
 
 use crate::error::{Result, error};
 use crate::ring::check_size;
@@ -32,10 +32,14 @@ pub fn ring_size(text: &str) -> Result<u64> {
     check_size(size.0)
 }
 
-/// Reads a duration, such as `250ms` or `1m`.
+/// Reads a duration, such as `250ms`, `1m` or `7d`. A day is 24 hours.
 pub fn duration(text: &str) -> Result<Duration> {
-    let signed = text.trim().to_ascii_lowercase().parse::<SignedDuration>();
+    let span = text.trim().to_ascii_lowercase().parse::<Span>();
+    let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     signed.and_then(Duration::try_from).map_err(|_| {
-        error!(InvalidInput, "invalid duration {text:?}: expected one such as 250ms, 5s or 1m")
+        error!(
+            InvalidInput,
+            "invalid duration {text:?}: expected one such as 250ms, 5s, 1m, 1.5h or 7d"
+        )
     })
 }

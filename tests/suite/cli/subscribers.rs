@@ -84,6 +84,14 @@ fn delivery_options_are_shown_and_survive_dump_and_pub() {
 }
 
 #[test]
+fn durations_take_days_and_weeks_but_no_months() {
+    let site = Site::start("1MiB");
+    run(&site, &["pub", "t", "x", "--delay=2d 12h", "--ttl=1 Week"]).ok();
+    assert_eq!(stored(&site)[0]["delivery"], json!({"delay": "216000s", "ttl": "604800s"}));
+    run(&site, &["pub", "t", "x", "--ttl=1mo"]).ends(2, "7d");
+}
+
+#[test]
 fn bad_delivery_options_and_settings_are_refused_with_their_cause() {
     let site = Site::start("1MiB");
     let cases: &[(&[&str], &str)] = &[
