@@ -273,6 +273,9 @@ pub struct Answer {
     /// The messages that could not be settled, since they are no longer the worker's.
     #[serde(skip_serializing_if = "Runs::is_empty")]
     pub too_late: Runs,
+    /// For a take: how long its leases last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ack_wait_ms: Option<u64>,
 }
 
 /// Sequence numbers, as pairs of a first and a count.

@@ -50,6 +50,7 @@ impl Line {
         while self.backoff.remaining().is_zero() {
             if let Some(answer) = self.try_ask(ask, &mut taken)? {
                 self.owes_word = matches!(ask, Ask::Take { .. }) && !answer.gaps.is_empty();
+                self.working.ack_wait_ms = answer.ack_wait_ms.unwrap_or(self.working.ack_wait_ms);
                 return Ok(Taken { gaps: answer.gaps, ..taken });
             }
             taken = Taken::new(self.working.ring);

@@ -73,7 +73,7 @@ impl Subscriber {
         Ok(Self { line: Line::open(channel, name)?, browsed: Seq::default() })
     }
 
-    /// How long a lease lasts, as of when this worker last connected.
+    /// How long a lease lasts, as of this worker's last take, or else of when it connected.
     pub fn ack_wait(&self) -> Duration {
         Duration::from_millis(self.line.working.ack_wait_ms)
     }

@@ -64,7 +64,7 @@ pub struct Load {
     takes: Vec<Taken>,
     /// The unsettled ones, each with its place among all, in the order of delivery.
     held: VecDeque<(usize, crate::Seq)>,
-    renewed: Instant,
+    renew_at: Instant,
     /// A lease has ended all the same, so another worker may have the rest.
     has_lapsed: bool,
 }
@@ -88,11 +88,13 @@ impl Load {
             let (count, is_dry) = (taken.len(), taken.is_empty());
             if count > 0 {
                 bytes += taken.batch.bytes();
+                let renew_at = Instant::now() + subscriber.ack_wait() / 4;
                 let load = load.get_or_insert_with(|| {
-                    let renewed = Instant::now();
-                    end = renewed + linger;
-                    Self { takes: Vec::new(), held: VecDeque::new(), renewed, has_lapsed: false }
+                    end = Instant::now() + linger;
+                    Self { takes: Vec::new(), held: VecDeque::new(), renew_at, has_lapsed: false }
                 });
+                // The length of a lease may have been changed between two takes.
+                load.renew_at = load.renew_at.min(renew_at);
                 load.held.extend((load.held.len()..).zip(taken.seqs()));
                 load.takes.push(taken);
             }
@@ -107,8 +109,8 @@ impl Load {
     /// Extends the leases, if it is time to.
     pub fn renew(&mut self, subscriber: &mut Subscriber) -> Result<()> {
         let lease = subscriber.ack_wait();
-        if self.renewed.elapsed() >= lease / 4 {
-            self.renewed = Instant::now();
+        if self.renew_at <= Instant::now() {
+            self.renew_at = Instant::now() + lease / 4;
             let extended = subscriber.extend(self.held.iter().map(|(_, seq)| *seq), lease);
             self.has_lapsed |= !in_time(extended)?;
         }

@@ -113,10 +113,12 @@ impl Worker {
             Ask::Take { most } => {
                 (self.has_taken, self.news) = (true, None);
                 self.bell.mark_unchanged();
-                (
-                    Some(self.call(link, move |it, books| it.take(books, number, most)).await?),
-                    Answer::default(),
-                )
+                let (taken, ack_wait_ms) = self
+                    .call(link, move |it, books| {
+                        Ok((it.take(books, number, most)?, it.record.ack_wait_ms))
+                    })
+                    .await?;
+                (Some(taken), Answer { ack_wait_ms: Some(ack_wait_ms), ..Answer::default() })
             }
             Ask::Browse { most, after } => {
                 if self.news.is_none() {

@@ -54,6 +54,14 @@ fn a_new_selection_applies_to_what_has_not_been_taken() {
 }
 
 #[test]
+fn a_worker_learns_of_a_new_ack_wait_with_its_next_take() {
+    let (_site, channel, mut worker) = site_with(&options(), 1);
+    channel.change_subscriber("jobs", &options().ack_wait(HOUR / 2)).unwrap();
+    assert_eq!(take(&mut worker, 1), [(1, 1)]);
+    assert_eq!(worker.ack_wait(), HOUR / 2);
+}
+
+#[test]
 fn a_waiting_worker_is_told_of_removal_and_does_not_join_a_namesake() {
     let (site, channel, mut old) = site_with(&options(), 0);
     let mut worker = site.channel().subscriber("jobs").unwrap();
