@@ -139,7 +139,8 @@ impl Hosted {
             if self.expects_publishers.load(Relaxed) {
                 tenure.warm_up()?;
             }
-            ring.keep_ceiling_ahead(tenure.incarnation)
+            ring.keep_ceiling_ahead(tenure.incarnation)?;
+            self.subscribers.anchor.check()
         });
         let is_retired = lock(&self.tenure).is_none();
         let problem = flushed.err().filter(|_| !is_retired).map(|error| error.to_string());

@@ -57,19 +57,22 @@ impl Tenure {
 
     /// Whether this path leads to its file.
     pub fn is_at(&self, path: &Path) -> Result<bool> {
-        let ours = self.ring.memory.file().metadata().context("cannot examine the ring")?;
-        match fs::metadata(path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
-            named => named
-                .map(|named| (named.dev(), named.ino()) == (ours.dev(), ours.ino()))
-                .context("cannot examine the ring"),
-        }
+        leads_to(path, self.ring.memory.file()).context("cannot examine the ring")
     }
 
     pub fn warm_up(&self) -> Result<()> {
         let mut until = lock(&self.warmed_until);
         *until = self.ring.warm_up(*until)?;
         Ok(())
+    }
+}
+
+/// Whether this path still leads to an open file.
+pub(super) fn leads_to(path: &Path, file: &File) -> io::Result<bool> {
+    let ours = file.metadata()?;
+    match fs::metadata(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+        named => named.map(|named| (named.dev(), named.ino()) == (ours.dev(), ours.ino())),
     }
 }
 

@@ -69,6 +69,7 @@ impl Engine {
             };
             store::create(&path, &record)?;
         }
+        channel.subscribers.anchor.set(&path)?;
         let database = database::open(&path)?;
         let transaction = database.begin_write()?;
         let tables = Tables::open(&transaction)?;

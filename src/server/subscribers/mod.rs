@@ -3,6 +3,7 @@
 //! Each channel that has any gets one task. It runs the [`engine`] in rounds, on a thread that may
 //! wait for the disk. A round takes all the jobs that connections have queued, so they share a sync.
 
+mod anchor;
 mod cursor;
 mod engine;
 mod inquiry;
@@ -29,6 +30,7 @@ use super::hosted::Hosted;
 use super::news::Listener;
 use super::{Realm, blocking, lock};
 use crate::error::{Error, ErrorKind, Result, error};
+use anchor::Anchor;
 use engine::Engine;
 use round::Round;
 
@@ -45,6 +47,7 @@ pub(super) struct Subscribers {
     jobs: Mutex<Option<mpsc::UnboundedSender<Box<dyn Job>>>>,
     /// Why they are out of service, or their dead letters are stuck.
     problem: Mutex<Option<Error>>,
+    pub anchor: Anchor,
 }
 
 /// Work for a round, whose outcome is given out once the round is on disk.
@@ -95,12 +98,13 @@ impl<F: FnOnce(&mut Round<'_, '_>) -> Result<T> + Send, T: Send> Job for Call<F,
 
 impl Subscribers {
     pub fn problem(&self) -> Option<Error> {
-        lock(&self.problem).clone()
+        self.anchor.check().err().or_else(|| lock(&self.problem).clone())
     }
 
     /// For a channel that is deleted: ends the task, which lets go of the file.
     pub fn retire(&self) {
         lock(&self.jobs).take();
+        self.anchor.clear();
     }
 }
 
@@ -139,6 +143,26 @@ fn call<T: Send + 'static, F: FnOnce(&mut Round<'_, '_>) -> Result<T> + Send + '
     Some(async move { outcome.await.unwrap_or_else(|_| Err(stopped())) })
 }
 
+/// Loads the engine if need be, and runs a round, which counts only if its file still has its name.
+fn run_round(
+    realm: &Realm,
+    channel: &Arc<Hosted>,
+    loaded: Option<Engine>,
+    jobs: &mut [Box<dyn Job>],
+) -> Result<(Engine, Option<Duration>)> {
+    let anchor = &channel.subscribers.anchor;
+    anchor.check()?;
+    let outcome = loaded
+        .map_or_else(|| Engine::load(realm, channel), Ok)
+        .and_then(|mut engine| engine.run(realm, jobs).map(|rest| (engine, rest)));
+    anchor.check()?;
+    outcome.map_err(|error| {
+        // A file that has failed may be replaced.
+        anchor.clear();
+        error.about(format_args!("{:?}", engine::path(realm, &channel.name)))
+    })
+}
+
 async fn drive(
     realm: Arc<Realm>,
     channel: Arc<Hosted>,
@@ -153,13 +177,7 @@ async fn drive(
         let (realm, ours, mut taken, loaded) =
             (realm.clone(), channel.clone(), std::mem::take(&mut jobs), engine.take());
         let outcome = blocking(move || {
-            let round = || {
-                let mut engine = loaded.map_or_else(|| Engine::load(&realm, &ours), Ok)?;
-                engine.run(&realm, &mut taken).map(|rest| (engine, rest))
-            };
-            let outcome = round().map_err(|error: Error| {
-                error.about(format_args!("{:?}", engine::path(&realm, &ours.name)))
-            });
+            let outcome = run_round(&realm, &ours, loaded, &mut taken);
             taken
                 .into_iter()
                 .for_each(|job| job.finish(outcome.as_ref().map(drop).map_err(Error::clone)));
@@ -171,7 +189,7 @@ async fn drive(
             .map_or_else(|error| Some(error.clone()), |(engine, _)| engine.stuck_letters.clone());
         if let Some(error) = problem
             .as_ref()
-            .filter(|_| problem != channel.subscribers.problem() && !queue.is_closed())
+            .filter(|_| problem != *lock(&channel.subscribers.problem) && !queue.is_closed())
         {
             tracing::error!(channel = channel.name, "unhealthy: {error}");
         }

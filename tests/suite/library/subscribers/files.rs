@@ -74,3 +74,20 @@ fn a_file_of_a_newer_version_is_refused() {
     };
     check(spoil, Unsupported, "version 2");
 }
+
+#[test]
+fn a_file_that_loses_its_name_stops_the_subscribers_until_it_is_back() {
+    let (site, channel, _worker) = site_with(&options(), 1);
+    let (path, aside) = (site.dir().join("main.subscribers"), site.path("aside"));
+    let words = ["main.subscribers", "deleted or replaced"];
+    fs::rename(&path, &aside).unwrap();
+    assert_says(&channel.status().unwrap().problem.unwrap(), &words);
+    wait_until("it to be logged", || site.log().contains(words[1]));
+    assert_refused(channel.add_subscriber("new", &options()), Damaged, &words);
+    fs::copy(&aside, &path).unwrap();
+    assert_refused(site.channel().subscriber("jobs"), Damaged, &words);
+
+    fs::rename(aside, path).unwrap();
+    assert_eq!(counts(&channel), "1 backlog");
+    wait_until("it to be healthy", || channel.status().unwrap().healthy);
+}
