@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
@@ -35,11 +35,11 @@ fn start(site: &Site, arguments: &[&str], output: impl Into<Stdio>) -> Process {
     Process::spawn(command.args(arguments).stdout(output).stderr(errors))
 }
 
-/// Starts it on a pipe that nobody reads, and waits until that is about full.
+/// Starts it on a pipe that nobody reads, and waits until that holds something.
 fn start_stalled(site: &Site, arguments: &[&str]) -> Process {
     let take = start(site, arguments, Stdio::piped());
     let pipe = take.0.stdout.as_ref().unwrap();
-    wait_until("the pipe to fill", || rustix::io::ioctl_fionread(pipe).unwrap() > 40_000);
+    wait_until("the first message", || rustix::io::ioctl_fionread(pipe).unwrap() > 0);
     take
 }
 
@@ -107,13 +107,14 @@ fn a_slow_pipe_keeps_its_leases() {
 }
 
 #[test]
-fn a_signal_releases_exactly_what_a_full_pipe_has_not_taken() {
+fn a_signal_releases_all_that_a_pipes_reader_has_not_read() {
     let lines = numbered_lines(1..=5000);
     let site = site_with("4MiB", &["--max-tries=1"], &lines);
     let mut take = start_stalled(&site, &[]);
     take.signal(Signal::SIGTERM);
     take.wait();
-    assert!(rest_of(&mut take) + &taken(&site, &["--timeout=0s"]) == lines);
+    assert_eq!(rest_of(&mut take), numbered_lines(1..=1));
+    assert!(taken(&site, &["--timeout=0s"]) == lines);
 }
 
 #[test]
@@ -125,8 +126,18 @@ fn a_closed_pipe_ends_it_quietly_and_releases_what_was_not_read() {
     assert!(take.wait().success());
     assert_eq!(fs::read_to_string(site.path("errors")).unwrap(), "");
     let SubscriberInfo { done, backlog, .. } = info(&site);
-    assert!((1..=8).contains(&done) && done + backlog == 20, "{done} and {backlog}");
+    assert_eq!((done, backlog), (1, 19));
     assert!(!site.channel().subscriber("s").unwrap().take(1, Wait::No).unwrap().is_empty());
+}
+
+#[test]
+fn head_takes_only_the_lines_that_it_prints() {
+    let site = site_with("1MiB", &["--max-tries=1"], &numbered_lines(1..=100));
+    let mut take = start(&site, &["--timeout=0s"], Stdio::piped());
+    let head = Command::new("head").arg("-3").stdin(take.0.stdout.take().unwrap()).output();
+    assert_eq!(head.unwrap().stdout, numbered_lines(1..=3).as_bytes());
+    assert!(take.wait().success());
+    assert_eq!(taken(&site, &["--timeout=0s"]), numbered_lines(4..=100));
 }
 
 #[test]

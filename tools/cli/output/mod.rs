@@ -16,6 +16,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 use std::time::{Duration, SystemTime};
 
+use nix::fcntl::{FcntlArg, fcntl};
 use ringbus::Time;
 use rustix::event::PollFlags;
 
@@ -29,6 +30,8 @@ use crate::poll::readiness;
 const FULL_BYTES: usize = 64 << 10;
 /// What a pipe with any room takes whole, and at once.
 const PIPE_BUF_BYTES: usize = 4096;
+/// How often a pipe is looked at while other writers keep polling from showing that it is empty.
+const DRAIN_PAUSE: Duration = Duration::from_micros(200);
 
 /// Standard output behind a buffer. Nothing is written until it is flushed, not even on drop.
 #[derive(Debug)]
@@ -78,9 +81,30 @@ impl Output {
         explained(self.file.write(piece))
     }
 
-    /// How much a pipe holds that its reader has not read.
-    pub fn unread_bytes(&self) -> usize {
-        rustix::io::ioctl_fionread(&self.file).map_or(0, |bytes| bytes as usize)
+    pub fn is_pipe(&self) -> bool {
+        self.kind.is_fifo()
+    }
+
+    /// For a pipe: whether its reader has read all that was written. Waits up to `wait` for that.
+    pub fn await_drained(&self, wait: Duration) -> Result<bool> {
+        let ready = readiness(&self.file, PollFlags::OUT, wait);
+        if rustix::io::ioctl_fionread(&self.file).context("cannot examine standard output")? == 0 {
+            return Ok(true);
+        }
+        if ready.contains(PollFlags::ERR) {
+            return Err(Failure::ClosedPipe);
+        }
+        if ready.contains(PollFlags::OUT) && !self.narrow() {
+            std::thread::sleep(DRAIN_PAUSE);
+        }
+        Ok(false)
+    }
+
+    /// Shrinks a pipe to one page, so that it polls as writable only when empty. Says whether it did.
+    fn narrow(&self) -> bool {
+        let size = |argument| fcntl(&self.file, argument).ok();
+        let before = size(FcntlArg::F_GETPIPE_SZ);
+        size(FcntlArg::F_SETPIPE_SZ(1)).is_some_and(|after| Some(after) != before)
     }
 
     /// If it is a file, makes all that was flushed survive a power cut.

@@ -1,7 +1,11 @@
 //! Writes one batch out, and keeps the server told how far that has got.
 //!
-//! A message is acknowledged only once its last byte is written. The others stay leased for as long
-//! as the output is slow, and are released if it ends. No write blocks, or the leases could run out.
+//! A message is acknowledged only once its last byte is delivered: written, and if to a pipe, read.
+//! The others stay leased for as long as the output is slow, and are released if it ends. No write
+//! blocks, or the leases could run out.
+//!
+//! Readers such as `head` read all that a pipe holds, and drop what they do not want. So a pipe is
+//! given one message at a time.
 
 use std::time::{Duration, Instant};
 
@@ -65,6 +69,14 @@ impl Printout {
         self.messages.partition_point(|&(_, end)| end <= offset)
     }
 
+    /// The first place after this offset where no line is half written.
+    fn boundary_after(&self, offset: usize) -> usize {
+        match self.messages.get(self.count_before(offset)) {
+            Some(&(_, end)) if offset >= self.gaps_end => end,
+            _ => self.gaps_end,
+        }
+    }
+
     /// The last place at or before this offset where no line is half written.
     fn boundary_before(&self, offset: usize) -> usize {
         match self.count_before(offset) {
@@ -85,7 +97,10 @@ pub struct Handover<'a> {
     worker: Option<&'a mut Subscriber>,
     interrupt: &'a Interrupt,
     outage: &'a mut Outage,
+    /// Whether each piece must be read before the next is written.
+    is_in_step: bool,
     written_bytes: usize,
+    delivered_bytes: usize,
     /// How many of the messages are acknowledged.
     acked: usize,
 }
@@ -95,15 +110,23 @@ impl<'a> Handover<'a> {
     pub fn new(printout: &'a mut Printout, watch: &'a mut Watch, leaser: Option<usize>) -> Self {
         let Watch { group, output, interrupt, outage, .. } = watch;
         let worker = leaser.map(|index| &mut group.subscribers()[index]);
-        Self { printout, output, worker, interrupt, outage, written_bytes: 0, acked: 0 }
+        let is_in_step = worker.is_some() && output.is_pipe();
+        Self {
+            printout,
+            output,
+            worker,
+            interrupt,
+            outage,
+            is_in_step,
+            written_bytes: 0,
+            delivered_bytes: 0,
+            acked: 0,
+        }
     }
 
     pub fn run(mut self) -> Result<()> {
         let written = self.write();
-        if matches!(written, Err(Failure::ClosedPipe)) {
-            self.written_bytes = self.written_bytes.saturating_sub(self.output.unread_bytes());
-        }
-        let acked = self.ack_written();
+        let acked = self.ack_delivered();
         self.release_from(self.acked);
         acked.and(written)
     }
@@ -111,18 +134,28 @@ impl<'a> Handover<'a> {
     fn write(&mut self) -> Result<()> {
         let lease = self.worker.as_ref().map_or(Duration::MAX, |worker| worker.ack_wait());
         let (interval, mut settled_at) = (SETTLE_INTERVAL.min(lease / 3), Instant::now());
-        while self.written_bytes < self.printout.text.len() {
+        while self.delivered_bytes < self.printout.text.len() {
             if self.interrupt.is_raised() && self.cut_short()? {
                 break;
             }
-            let piece = self.written_bytes..self.piece_end();
-            let wait = interval.saturating_sub(settled_at.elapsed()).min(IDLE_WAIT);
-            self.written_bytes += self.output.offer(&self.printout.text[piece], wait)?;
-            if settled_at.elapsed() >= interval && self.written_bytes < self.printout.text.len() {
+            self.step(interval.saturating_sub(settled_at.elapsed()).min(IDLE_WAIT))?;
+            if settled_at.elapsed() >= interval && self.delivered_bytes < self.printout.text.len() {
                 settled_at = Instant::now();
                 self.renew(lease)?;
-                self.ack_written()?;
+                self.ack_delivered()?;
             }
+        }
+        Ok(())
+    }
+
+    /// Writes a piece, or sees the last one delivered, if that can be done within `wait`.
+    fn step(&mut self, wait: Duration) -> Result<()> {
+        if self.delivered_bytes == self.written_bytes {
+            let piece = self.written_bytes..self.piece_end();
+            self.written_bytes += self.output.offer(&self.printout.text[piece], wait)?;
+        }
+        if !self.is_in_step || self.output.await_drained(wait)? {
+            self.delivered_bytes = self.written_bytes;
         }
         Ok(())
     }
@@ -130,7 +163,10 @@ impl<'a> Handover<'a> {
     /// Pieces end with a message where they can, so that workers may share a pipe.
     fn piece_end(&self) -> usize {
         let most = self.written_bytes.saturating_add(self.output.piece_bytes());
-        let most = most.min(self.printout.text.len());
+        let most = most.min(match self.is_in_step {
+            true => self.printout.boundary_after(self.written_bytes),
+            false => self.printout.text.len(),
+        });
         Some(self.printout.boundary_before(most))
             .filter(|end| *end > self.written_bytes)
             .unwrap_or(most)
@@ -141,7 +177,7 @@ impl<'a> Handover<'a> {
     fn cut_short(&mut self) -> Result<bool> {
         let is_between = self.printout.boundary_before(self.written_bytes) == self.written_bytes;
         if !is_between {
-            self.ack_written()?;
+            self.ack_delivered()?;
             self.release_from(self.acked + 1);
         }
         Ok(is_between)
@@ -149,17 +185,17 @@ impl<'a> Handover<'a> {
 
     /// The server takes any word from us to mean that the gaps have been dealt with.
     fn make_gaps_known(&mut self) -> Result<()> {
-        if self.written_bytes < self.printout.gaps_end {
+        if self.delivered_bytes < self.printout.gaps_end {
             self.printout.gaps.drain(..).try_for_each(report_gap)?;
         }
         Ok(())
     }
 
-    fn ack_written(&mut self) -> Result<()> {
+    fn ack_delivered(&mut self) -> Result<()> {
         self.make_gaps_known()?;
         let Some(worker) = &mut self.worker else { return Ok(()) };
         self.output.sync()?;
-        let count = self.printout.count_before(self.written_bytes).max(self.acked);
+        let count = self.printout.count_before(self.delivered_bytes).max(self.acked);
         while let Err(error) = worker.ack(seqs(&self.printout.messages[self.acked..count])) {
             match error.kind() {
                 ErrorKind::TooLate => {

@@ -32,8 +32,8 @@ Examples:
   ringbus take pager --browse --timeout 0s
   ringbus take pager --exec 'logger -t \"$RINGBUS_TYPE\"'
 
-A message is acknowledged once it is written, and for a file, synced. What a pipe has taken counts
-as written, so use --count and not `head`.";
+A message is acknowledged once it is written: for a file, synced, and for a pipe, read by the
+program at its other end. Use --exec for work that can fail.";
 
 /// Take a subscriber's messages: print them or run a command, and acknowledge them
 #[derive(Debug, clap::Args)]
