@@ -132,6 +132,19 @@ fn what_nats_cannot_take_is_a_dead_letter_and_a_gap() {
 }
 
 #[test]
+fn a_dead_letter_that_joins_bring_back_makes_no_further_one() {
+    let nats = Nats::start("");
+    let [near, far] = through(&nats.end("quakes"));
+    near.publisher().send("large", &vec![0; 1 << 20]).unwrap();
+    assert_eq!(arrivals(&far, 1), ["gap of 1"]);
+
+    join(&near, "dead-letters", "main");
+    assert_eq!(arrivals(&far, 2), ["gap of 1", "gap of 1"]);
+    let letters = near.realm().channel("dead-letters").unwrap().status().unwrap().ring.unwrap();
+    assert_eq!(letters.messages, 1);
+}
+
+#[test]
 fn what_a_ring_cannot_hold_is_a_dead_letter_and_a_gap() {
     let (nats, site) = (Nats::start("max_payload: 2MB"), Site::start("16MiB"));
     join(&site, &nats.end("quakes"), "main");
