@@ -56,6 +56,13 @@ impl FromStr for End {
                 "invalid end of a join: it is longer than {MAX_END_BYTES} bytes"
             ));
         }
+        if text.contains('@') {
+            // What stands before it may be a secret, so it is not repeated.
+            return Err(error!(
+                InvalidInput,
+                "invalid end of a join: it may hold no user or token; give credentials apart"
+            ));
+        }
         let malformed = || {
             error!(
                 InvalidInput,
@@ -64,18 +71,15 @@ impl FromStr for End {
         };
         let channel = |name: &str| check_channel_name(name).map(|()| name.to_owned());
         let Some((scheme, rest)) = text.split_once("://") else {
-            let Some(path) = text.strip_prefix('/') else { return channel(text).map(Self::Local) };
+            let Some(path) = text.strip_prefix('/') else {
+                // An address without its scheme is a likelier slip than a colon in a name.
+                let is_address = text.contains(':') && text.contains('/');
+                return if is_address { Err(malformed()) } else { channel(text).map(Self::Local) };
+            };
             let (mount, name) = path.split_once('/').ok_or_else(malformed)?;
             check_plain_name("mount", mount)?;
             return Ok(Self::Mounted { mount: mount.to_owned(), channel: channel(name)? });
         };
-        if rest.contains('@') {
-            // What stands before it may be a secret, so it is not repeated.
-            return Err(error!(
-                InvalidInput,
-                "invalid end of a join: it may hold no user or token; give credentials apart"
-            ));
-        }
         let (hosts, name) = rest
             .split_once('/')
             .filter(|(hosts, _)| hosts.split(',').all(is_host_and_port))

@@ -126,9 +126,11 @@ fn what_the_source_lost_is_a_gap_in_every_format() {
 #[test]
 fn a_mounted_channel_works_in_every_command() {
     let (near, (far, address)) = (near_realm(), far_realm());
-    typed(&far, "channel create rates --size=1MiB").ok();
     typed(&near, "stat --channel=/eur/rates").ends(1, "mount add eur");
     typed(&near, &format!("mount add eur {address} --remote-token-file=token")).ok();
+    typed(&near, "channel create /eur/rates --size=1MiB").ok();
+    typed(&near, "channel resize /eur/rates --size=2MiB").ok();
+    assert_eq!(far.realm().channel("rates").unwrap().status().unwrap().ring.unwrap().size, 2 << 20);
     let mounts = typed(&near, "mount list --json").ok().json();
     assert_eq!(mounts, [json!({"name": "eur", "address": address})]);
     assert_says(typed(&near, "mount list").ok().text(), &["\neur", &address]);
@@ -157,6 +159,8 @@ fn a_mounted_channel_works_in_every_command() {
     wait_for_payloads(&near, "1.1\n0.9\n");
     typed(&near, "mount remove eur").ends(1, "uses mount");
     typed(&near, "join remove /eur/rates main").ok();
+    typed(&near, "channel delete /eur/rates").ok();
+    assert!(far.realm().channel("rates").is_err());
     typed(&near, "mount remove eur").ok();
     assert!(typed(&near, "mount list --json").ok().json().is_empty());
 }
@@ -174,6 +178,8 @@ fn a_wrong_join_or_mount_is_refused_and_no_secret_is_repeated() {
         ("join add main other --source-token-file=token", 2, "no credentials"),
         ("join add main other --source-user=me", 2, "--source-password-file"),
         ("join add main ringbus://hunter2@localhost:1/x", 2, "no user or token"),
+        ("join add main me:hunter2@localhost:1/x", 2, "no user or token"),
+        ("join add main localhost:1/x", 2, "ringbus://HOST:PORT/NAME"),
         ("mount add eur ringbus://hunter2@localhost:1", 2, "no user or token"),
         ("mount add eur /a/directory", 2, "HOST:PORT"),
     ] {

@@ -1,7 +1,7 @@
 //! `ringbus channel`: creates, resizes, deletes and lists a running server's channels.
 
 use bytesize::ByteSize;
-use ringbus::{ChannelOptions, Excess, Realm, RingSummary, WhenFull};
+use ringbus::{ChannelOptions, End, Excess, Realm, RingSummary, WhenFull};
 
 use crate::args::Target;
 use crate::outcome::{Outcome, Result};
@@ -72,7 +72,11 @@ enum Full {
 }
 
 fn channel_name(text: &str) -> ringbus::Result<String> {
-    ringbus::check_channel_name(text).map(|()| text.to_owned())
+    match text.starts_with('/') {
+        true => text.parse::<End>().map(drop)?,
+        false => ringbus::check_channel_name(text)?,
+    }
+    Ok(text.to_owned())
 }
 
 pub fn run(args: Args, target: &Target) -> Result<Outcome> {
