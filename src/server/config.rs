@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Rule;
 use super::directory::Directory;
 use super::gate::Gate;
+use super::routes::MAX_ROUTES;
+use super::{DeclaredSubscriber, Route, Rule};
 use crate::error::{Result, error};
 use crate::ring::check_size;
 use crate::wire::{ChannelOptions, MAX_CHANNELS, check_channel_name};
@@ -36,6 +37,13 @@ pub struct Config {
     /// Channels that must exist. One that has a size here is resized to it, unless that would drop
     /// messages. Channels that are not named are left as they are.
     pub channels: BTreeMap<String, ChannelOptions>,
+    /// Subscribers that must exist, by name. Those that are not named are left as they are.
+    pub subscribers: BTreeMap<String, DeclaredSubscriber>,
+    /// Up to 256 routes, each of which declares the subscriber of its name.
+    pub routes: BTreeMap<String, Route>,
+    /// How many batches the routes without workers of their own deliver at once: from 1 to 256, and
+    /// 8 by default. Each of them can always deliver one.
+    pub route_workers: usize,
 }
 
 /// What a server needs for TLS, in PEM files.
@@ -59,6 +67,9 @@ impl Config {
             tls: None,
             workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4)),
             channels: BTreeMap::new(),
+            subscribers: BTreeMap::new(),
+            routes: BTreeMap::new(),
+            route_workers: 8,
         }
     }
 
@@ -93,7 +104,46 @@ impl Config {
             check_channel_name(name)?;
             options.size.map(check_size).transpose()?;
         }
+        self.validate_routes()?;
         Gate::new(self)
+    }
+
+    fn validate_routes(&self) -> Result<()> {
+        check_workers(self.route_workers)?;
+        if self.routes.len() > MAX_ROUTES {
+            let count = self.routes.len();
+            return Err(error!(
+                InvalidInput,
+                "{count} routes are declared, and the limit is {MAX_ROUTES}"
+            ));
+        }
+        for (name, declared) in self.declared_subscribers() {
+            declared
+                .check(name)
+                .map_err(|error| error.about(format_args!("subscriber {name:?}")))?;
+        }
+        self.routes.iter().try_for_each(|(name, route)| {
+            self.check_unshared(name, route)?;
+            route.check().map_err(|error| error.about(format_args!("route {name:?}")))
+        })
+    }
+
+    pub(super) fn check_unshared(&self, name: &str, route: &Route) -> Result<()> {
+        if self.subscribers.get(name).is_some_and(|it| it.channel == route.subscriber.channel) {
+            return Err(error!(
+                InvalidInput,
+                "{name:?} is declared as a subscriber and as a route; keep the route alone"
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn declared_subscribers(
+        &self,
+    ) -> impl Iterator<Item = (&String, &DeclaredSubscriber)> {
+        self.subscribers
+            .iter()
+            .chain(self.routes.iter().map(|(name, route)| (name, &route.subscriber)))
     }
 
     pub(super) fn declared_size(&self, channel: &str) -> Option<u64> {

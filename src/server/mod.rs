@@ -22,6 +22,7 @@ mod channels;
 mod config;
 mod config_file;
 mod database;
+mod declared;
 mod directory;
 mod gate;
 mod guests;
@@ -49,6 +50,7 @@ mod upkeep;
 mod users;
 mod values;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::runtime::{self, Runtime};
@@ -56,13 +58,18 @@ use tokio::time::MissedTickBehavior;
 
 pub use access::{Right, Rule, Who};
 pub use config::{Config, TlsFiles};
-pub use routes::{Command, CommandRun, Report, run_command};
+pub use declared::DeclaredSubscriber;
+pub use routes::{
+    Command, CommandRun, Destination, Email, Report, Route, Security, Trust, Webhook, run_command,
+};
 pub use values::{duration, listen_address, ring_size};
 
 use crate::error::{Context, Error, Result, error};
 use crate::wire::{MAIN_CHANNEL, ServerInfo};
+use declared::Present;
 use listen::Listener;
 use realm::Realm;
+use routes::Routes;
 
 /// Threads for work that may wait on the disk. They are started as needed.
 const MAX_BLOCKING_THREADS: usize = 64;
@@ -71,6 +78,7 @@ const MAX_BLOCKING_THREADS: usize = 64;
 #[derive(Debug)]
 pub struct Server {
     realm: Arc<Realm>,
+    routes: Routes,
     /// None once it has stopped.
     threads: Option<Threads>,
 }
@@ -88,6 +96,7 @@ impl Server {
         let listening: Vec<_> = ports.iter().filter_map(|port| port.local_addr().ok()).collect();
         let realm = Arc::new(Realm::open(config, gate, listening.clone())?);
         reload::declare(&realm, &realm.config);
+        let present = Present::note(&realm);
         let socket = realm.directory.listen().and_then(|socket| {
             realm.directory.admit_other_users(admits_other_users).map(|()| socket)
         });
@@ -100,12 +109,15 @@ impl Server {
                 tokio::spawn(listener.serve(realm.clone()));
             }
             tokio::spawn(maintain(realm.clone()));
-            tracing::info!(directory = ?realm.config.directory, ?listening, "ready");
         });
         drop(inside);
         // A failure drops the server, which stops it cleanly.
-        let server = Self { realm, threads: Some(threads) };
-        started.map(|()| server)
+        let mut server = Self { realm, routes: Routes::default(), threads: Some(threads) };
+        started?;
+        let Self { realm, routes, .. } = &mut server;
+        reload::start_routes(realm, routes, &realm.config, &present);
+        tracing::info!(directory = ?realm.config.directory, ?listening, "ready");
+        Ok(server)
     }
 
     /// Who it is, and the ports that it has got.
@@ -113,16 +125,18 @@ impl Server {
         &self.realm.info
     }
 
-    /// Applies new access rules, TLS files and declared channels, and waits for any resize.
+    /// Applies new access rules, TLS files, channels, subscribers and routes. It waits for any
+    /// resize, and up to 10 seconds for the deliveries of routes that change.
     ///
     /// It fails, and changes nothing, if the configuration is invalid. Otherwise it returns what it
-    /// could not apply, which it also logs: each setting that needs a restart, and each channel that
-    /// could not be created or resized.
+    /// could not apply, which it also logs: each setting that needs a restart, and all that could not
+    /// be made as declared.
     pub fn reload(&mut self, config: &Config) -> Result<Vec<Error>> {
-        reload::reload(&self.realm, config)
+        reload::reload(&self.realm, &mut self.routes, config)
     }
 
     /// Stops cleanly, with all messages on disk. Attached publishers wait for the next start.
+    /// Deliveries that routes have begun get 10 seconds to finish.
     pub fn stop(mut self) -> Result<()> {
         self.shut_down()
     }
@@ -130,6 +144,8 @@ impl Server {
     fn shut_down(&mut self) -> Result<()> {
         let Some(threads) = self.threads.take() else { return Ok(()) };
         self.realm.joins.stop();
+        // Routes are clients, and need the server to settle what they hold.
+        self.routes.stop_except(&BTreeMap::new());
         self.realm.directory.stop_listening();
         drop(threads);
         imports::save(&self.realm);

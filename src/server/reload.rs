@@ -3,21 +3,29 @@
 //! All that can make a configuration invalid is checked before anything changes. After that, each
 //! part that cannot be applied is logged, and keeps no other from being applied.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::declared::{self, Present};
 use super::gate::Gate;
+use super::routes::Routes;
 use super::{Config, Realm};
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::ring::Excess;
+use crate::ring::{Excess, WhenFull};
 use crate::wire::ChannelOptions;
 
 /// Returns what was not applied.
-pub(super) fn reload(realm: &Realm, config: &Config) -> Result<Vec<Error>> {
+pub(super) fn reload(realm: &Realm, routes: &mut Routes, config: &Config) -> Result<Vec<Error>> {
     let gate = config.validate()?;
     // The listeners that are open stay so, whatever the configuration now says.
     gate.check_guards(&realm.info.listening)?;
-    replace_gate(realm, gate)?;
+    realm.directory.admit_other_users(gate.policy.admits_other_users())?;
+    // A new gate takes every worker's leases away, so what is being delivered would go out twice.
+    let (is_same_gate, none) = (**realm.gate.borrow() == gate, BTreeMap::new());
+    routes.stop_except(if is_same_gate { &config.routes } else { &none });
+    replace_gate(realm, gate);
     let mut left = declare(realm, config);
+    left.extend(start_routes(realm, routes, config, &Present::default()));
     for setting in needing_restart(&realm.config, config) {
         let error = error!(Unsupported, "the new {setting} needs a restart");
         tracing::warn!("{error}");
@@ -27,7 +35,7 @@ pub(super) fn reload(realm: &Realm, config: &Config) -> Result<Vec<Error>> {
     Ok(left)
 }
 
-/// Makes what the configuration declares, at a start or a reload. Returns what could not be made.
+/// Makes the channels that the configuration declares, at a start or a reload. Returns what could not be made.
 /// What it no longer declares stays, since an edit must never cost messages.
 pub(super) fn declare(realm: &Realm, config: &Config) -> Vec<Error> {
     let failures = config.channels.iter().filter_map(|(name, options)| {
@@ -38,20 +46,48 @@ pub(super) fn declare(realm: &Realm, config: &Config) -> Vec<Error> {
 }
 
 fn declare_channel(realm: &Realm, name: &str, options: &ChannelOptions) -> Result<()> {
-    match (realm.channel(name), options.size) {
-        (Err(error), _) if error.kind() == ErrorKind::NotFound => realm.create(name, options),
-        (_, Some(size)) => realm.resize(name, size, Excess::Refuse).map(drop),
-        (_, None) => Ok(()),
+    let channel = match realm.channel(name) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return realm.create(name, options),
+        found => found?,
+    };
+    options.size.map(|size| realm.resize(name, size, Excess::Refuse)).transpose()?;
+    let when_full = match channel.ring()?.header.when_full {
+        same if same == options.when_full => return Ok(()),
+        WhenFull::Overwrite => "overwrite",
+        WhenFull::Wait => "wait",
+    };
+    Err(error!(Unsupported, "it was made with when_full = {when_full:?}, which cannot be changed"))
+}
+
+/// Makes the declared subscribers, and starts the routes that are not running. The server must be
+/// listening. Returns what could not be done.
+pub(super) fn start_routes(
+    realm: &Realm,
+    routes: &mut Routes,
+    config: &Config,
+    now: &Present,
+) -> Vec<Error> {
+    if config.declared_subscribers().next().is_none() {
+        return Vec::new();
+    }
+    // With a slash in it, no directory is taken for a network address.
+    match crate::connect(realm.directory.path().join(".")) {
+        Ok(client) => {
+            [declared::declare(&client, config, now), routes.start(&client, config)].concat()
+        }
+        Err(error) => {
+            tracing::error!("subscribers and routes are not as declared: {error}");
+            vec![error]
+        }
     }
 }
 
 /// A new gate ends every stream, so that its client is checked again. An equal one is not sent.
-fn replace_gate(realm: &Realm, gate: Gate) -> Result<()> {
+fn replace_gate(realm: &Realm, gate: Gate) {
     gate.warn_of_certificate();
-    realm.directory.admit_other_users(gate.policy.admits_other_users())?;
     let old = realm.gate.borrow().clone();
     if *old == gate {
-        return Ok(());
+        return;
     }
     if gate.policy.is_empty() && !old.policy.is_empty() && !realm.info.listening.is_empty() {
         tracing::warn!(
@@ -60,7 +96,6 @@ fn replace_gate(realm: &Realm, gate: Gate) -> Result<()> {
     }
     realm.gate.send_replace(Arc::new(gate));
     tracing::info!("the access rules or TLS have changed; connected clients are checked again");
-    Ok(())
 }
 
 fn needing_restart(running: &Config, wanted: &Config) -> impl Iterator<Item = &'static str> {
@@ -74,6 +109,9 @@ fn needing_restart(running: &Config, wanted: &Config) -> impl Iterator<Item = &'
         access: _,
         tls: _,
         channels: _,
+        subscribers: _,
+        routes: _,
+        route_workers: _,
     } = wanted;
     let changes = [
         ("directory", *directory != running.directory),

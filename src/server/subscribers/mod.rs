@@ -13,7 +13,7 @@ mod requests;
 mod round;
 mod scout;
 mod store;
-mod subscriber;
+pub(super) mod subscriber;
 mod timers;
 mod worker;
 

@@ -11,6 +11,7 @@ mod properties;
 mod publish;
 mod reload;
 mod reports;
+mod routes;
 mod serve;
 mod subscribers;
 mod tail;

@@ -4,9 +4,11 @@
 //! value keeps its place, so that a refusal can give the line. None ever quotes that line, since
 //! a token may stand in it.
 
+mod routes;
+mod source;
+
 use std::collections::BTreeMap;
-use std::ops::Range;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -15,11 +17,10 @@ use super::access::{Right, Rule, Who};
 use super::config::{Config, TlsFiles, check_flush_interval, check_workers};
 use super::identity::Identity;
 use super::{access, values};
-use crate::client::text_file::read_text;
-use crate::error::{Context, Error, Result, error};
+use crate::error::{Result, error};
+use crate::ring::WhenFull;
 use crate::wire::{ChannelOptions, MAIN_CHANNEL, Token, check_channel_name};
-
-type Key<T> = Option<Spanned<T>>;
+use source::{Key, Source};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,6 +36,11 @@ struct Top {
     access: Vec<Spanned<Access>>,
     #[serde(default)]
     channels: BTreeMap<Spanned<String>, Channel>,
+    route_workers: Key<usize>,
+    #[serde(default)]
+    subscribers: BTreeMap<Spanned<String>, routes::Table>,
+    #[serde(default)]
+    routes: BTreeMap<Spanned<String>, routes::Table>,
 }
 
 #[derive(Deserialize)]
@@ -74,6 +80,7 @@ enum Group {
 #[serde(deny_unknown_fields, expecting = "a table [channels.NAME]")]
 struct Channel {
     size: Key<Size>,
+    when_full: Key<String>,
 }
 
 impl Config {
@@ -82,9 +89,8 @@ impl Config {
     /// Relative paths start at the file's directory. If it names no `directory`, that is left
     /// empty, and must be set before a start.
     pub fn load(file: impl AsRef<Path>) -> Result<Self> {
-        let text = read_text("configuration", file.as_ref())?;
-        let source = Source { path: path::absolute(file).context("invalid path")?, text };
-        source.parse()?.read(&source)
+        let source = Source::read(file.as_ref())?;
+        source.parse::<Top>()?.read(&source)
     }
 }
 
@@ -103,6 +109,18 @@ impl Top {
         }
         for (name, channel) in self.channels {
             config.channels.insert(source.one(name, channel_name)?, channel.read(source)?);
+        }
+        config.route_workers =
+            source.optional(self.route_workers, check_workers)?.unwrap_or(config.route_workers);
+        for (name, table) in self.subscribers {
+            config
+                .subscribers
+                .insert(name.get_ref().clone(), table.read_subscriber(&name, source)?);
+        }
+        for (name, table) in self.routes {
+            let route = table.read_route(&name, source)?;
+            source.one(name.clone(), |name| config.check_unshared(&name, &route))?;
+            config.routes.insert(name.into_inner(), route);
         }
         config.size =
             source.optional(self.size, |size| match config.declared_size(MAIN_CHANNEL) {
@@ -140,7 +158,7 @@ impl Access {
         let subjects = [
             source.optional(table.token, |text| checked(Who::Token(Token::parse(&text)?)))?,
             source.optional(table.token_file, |file| {
-                checked(Who::Token(token_in(&source.path(file)?)?))
+                checked(Who::Token(secret_in("token", &source.path(file)?)?))
             })?,
             source.optional(table.address, |text| checked(Who::Address(text)))?,
             source.optional(table.group, |group| match group {
@@ -170,15 +188,15 @@ impl Channel {
     fn read(self, source: &Source) -> Result<ChannelOptions> {
         Ok(ChannelOptions {
             size: source.optional(self.size, Size::read)?,
-            ..ChannelOptions::default()
+            when_full: source.optional(self.when_full, when_full)?.unwrap_or_default(),
         })
     }
 }
 
-fn token_in(file: &Path) -> Result<Token> {
+fn secret_in(what: &str, file: &Path) -> Result<Token> {
     match file.metadata() {
-        // What was given may be the token itself, under the wrong key.
-        Err(cause) => Err(error!(InvalidInput, "cannot find the token file: {cause}")),
+        // What was given may be the secret itself, under the wrong key.
+        Err(cause) => Err(error!(InvalidInput, "cannot find the {what} file: {cause}")),
         Ok(_) => Token::read(file),
     }
 }
@@ -187,70 +205,19 @@ fn channel_name(name: String) -> Result<String> {
     check_channel_name(&name).map(|()| name)
 }
 
+fn when_full(name: String) -> Result<WhenFull> {
+    match name.to_ascii_lowercase().as_str() {
+        "overwrite" => Ok(WhenFull::Overwrite),
+        "wait" => Ok(WhenFull::Wait),
+        _ => Err(error!(InvalidInput, "unknown when_full {name:?}: expected overwrite or wait")),
+    }
+}
+
 fn right(name: String) -> Result<Right> {
     match name.to_ascii_lowercase().as_str() {
         "read" => Ok(Right::Read),
         "publish" => Ok(Right::Publish),
         "admin" => Ok(Right::Admin),
         _ => Err(error!(InvalidInput, "unknown right {name:?}: expected read, publish or admin")),
-    }
-}
-
-/// The file, for finding lines and paths.
-struct Source {
-    path: PathBuf,
-    text: String,
-}
-
-impl Source {
-    fn parse(&self) -> Result<Top> {
-        toml::from_str(&self.text).map_err(|cause: toml::de::Error| {
-            let message = cause.message();
-            let error = match message.rsplit_once(", expected ") {
-                // serde repeats a value of the wrong kind.
-                Some((_, kind))
-                    if message.starts_with("invalid type")
-                        || message.starts_with("invalid value") =>
-                {
-                    let kind = match kind {
-                        "a sequence" => "a list in [brackets], or a table in [[two]]",
-                        "a string" | "path string" => "a string in \"quotes\"",
-                        "usize" => "a whole number",
-                        other => other,
-                    };
-                    error!(InvalidInput, "wrong kind of value: expected {kind}")
-                }
-                _ => error!(InvalidInput, "{}", message.replacen(" field", " key", 1)),
-            };
-            self.at(cause.span().unwrap_or_default(), error)
-        })
-    }
-
-    fn path(&self, path: PathBuf) -> Result<PathBuf> {
-        if path.as_os_str().is_empty() || path.starts_with("~") {
-            return Err(error!(
-                InvalidInput,
-                "invalid path {path:?}: give it in full, or from this file"
-            ));
-        }
-        Ok(self.path.parent().unwrap_or(&self.path).join(path))
-    }
-
-    fn one<T, U>(&self, value: Spanned<T>, read: impl FnOnce(T) -> Result<U>) -> Result<U> {
-        let span = value.span();
-        read(value.into_inner()).map_err(|error| self.at(span, error))
-    }
-
-    fn optional<T, U>(&self, key: Key<T>, read: impl FnOnce(T) -> Result<U>) -> Result<Option<U>> {
-        key.map(|value| self.one(value, read)).transpose()
-    }
-
-    fn each<T, U>(&self, list: Vec<Spanned<T>>, read: impl Fn(T) -> Result<U>) -> Result<Vec<U>> {
-        list.into_iter().map(|value| self.one(value, &read)).collect()
-    }
-
-    fn at(&self, span: Range<usize>, error: Error) -> Error {
-        let line = 1 + self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
-        error.about(format_args!("{:?}, line {line}", self.path))
     }
 }
