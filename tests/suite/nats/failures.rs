@@ -140,7 +140,7 @@ fn a_stream_that_is_made_again_is_not_resumed() {
     wait_until("the new stream to fill", || {
         client.get(client.state("last_seq").max(1)).payload == b"3"
     });
-    join_once(&far, |join| join.last_error.as_ref().is_some_and(|it| it.contains("add it anew")));
+    join_once(&far, |join| join.last_error.as_ref().is_some_and(|it| it.contains("add it again")));
     assert_eq!(far.summary().messages, 1);
 }
 

@@ -81,8 +81,7 @@ impl Inbound {
             Start::After(bookmark) if bookmark.ring != self.ring => {
                 return Err(error!(
                     ForeignBookmark,
-                    "stream {name} is not the one that the bookmark is from; if it has been made \
-                     again, remove the join and add it anew"
+                    "stream {name} is not the one that the bookmark is from"
                 ));
             }
             Start::After(bookmark) => bookmark.seq.get(),
