@@ -155,7 +155,10 @@ impl Join {
                 let lag = self.places[0].lag(through).ok();
                 lock(&self.status).lag = lag;
             }
-            self.report(false);
+            // A silent source has held up whoever stops the join once already.
+            if !self.is_stopping() {
+                self.report(false);
+            }
             pause = (4 * pause).min(REPORT_INTERVAL);
         }
     }
