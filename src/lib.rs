@@ -47,7 +47,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use message::{
     Batch, Bookmark, DeliveryOptions, Event, Gap, GapReason, Loss, MAX_BATCH_BYTES, MAX_NAME_BYTES,
     MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, Message, Metadata, Origin, Properties, RingId, Selection,
-    Seq, Start, Taken, Time, Value, Work, check_subscriber_name, check_type,
+    SelectionPart, Seq, Start, Taken, Time, Value, Work, check_subscriber_name, check_type,
 };
 pub use ring::{ClientInfo, Excess, FrameInfo, RingSummary, Role, WhenFull};
 pub use wire::{

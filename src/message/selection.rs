@@ -68,6 +68,15 @@ impl Selection {
         Ok(Self { filter: Some(Filter::compile(expression)?.into()), ..self })
     }
 
+    /// With this part as it is in `other`.
+    pub(crate) fn with_part_of(self, other: &Self, part: SelectionPart) -> Self {
+        match part {
+            SelectionPart::Match => Self { matching: other.matching.clone(), ..self },
+            SelectionPart::Reject => Self { rejecting: other.rejecting.clone(), ..self },
+            SelectionPart::Filter => Self { filter: other.filter.clone(), ..self },
+        }
+    }
+
     /// Whether the filter lets these properties through.
     #[inline(never)]
     pub fn selects_properties(&self, properties: Properties<'_>) -> bool {
@@ -123,6 +132,18 @@ fn compile(pattern: &str) -> Result<Regex> {
         .size_limit(MAX_COMPILED_BYTES)
         .build()
         .map_err(|cause| error!(InvalidInput, "invalid regex: {cause}"))
+}
+
+/// One of the three parts of a [`Selection`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SelectionPart {
+    /// The pattern that a type must match.
+    Match,
+    /// The pattern that it must not match.
+    Reject,
+    /// The filter over properties.
+    Filter,
 }
 
 /// A selection as it was typed, which is how it travels.

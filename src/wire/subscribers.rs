@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, error};
-use crate::message::{Gap, RingId, Selection, SelectionSource, Seq, Start, Time};
+use crate::message::{Gap, RingId, Selection, SelectionPart, SelectionSource, Seq, Start, Time};
 
 /// The channel that gets a copy of each message that fails or expires. It is made when needed.
 pub const DEAD_LETTER_CHANNEL: &str = "dead-letters";
@@ -166,6 +166,9 @@ pub enum SubscriberRequest {
     Change {
         name: String,
         options: SubscriberOptions,
+        /// The parts of the old selection that stay, if `options` has a new one.
+        #[serde(default)]
+        keep: Vec<SelectionPart>,
     },
     Remove {
         name: String,

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use super::Subscriber;
 use crate::client::Channel;
 use crate::error::{Result, error};
-use crate::message::Seq;
+use crate::message::{SelectionPart, Seq};
 use crate::wire::{MessageStatus, Request, SubscriberInfo, SubscriberOptions, SubscriberRequest};
 
 /// Named subscribers. Changing them needs the admin right; all else, the right to read all types.
@@ -23,7 +23,18 @@ impl Channel {
 
     /// Changes what is set in `options`. A new selection applies to what has not been taken yet.
     pub fn change_subscriber(&self, name: &str, options: &SubscriberOptions) -> Result<()> {
-        self.ask_one(SubscriberRequest::Change { name: name.to_owned(), options: options.clone() })
+        self.change_subscriber_keeping(name, options, &[])
+    }
+
+    /// The same, but these parts of the old selection stay in a new one.
+    pub fn change_subscriber_keeping(
+        &self,
+        name: &str,
+        options: &SubscriberOptions,
+        keep: &[SelectionPart],
+    ) -> Result<()> {
+        let (name, options, keep) = (name.to_owned(), options.clone(), keep.to_vec());
+        self.ask_one(SubscriberRequest::Change { name, options, keep })
     }
 
     /// Removes a subscriber, with its place and the messages that were set aside for it.

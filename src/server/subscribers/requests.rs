@@ -35,10 +35,12 @@ pub async fn answer(
             about(link, &channel, name, move |round, name| round.add(name, &options, selection))
                 .await
         }
-        SubscriberRequest::Change { name, options } => {
+        SubscriberRequest::Change { name, options, keep } => {
             let selection = compile(&session, &channel, &options).await?;
-            about(link, &channel, name, move |round, name| round.change(name, &options, selection))
-                .await
+            about(link, &channel, name, move |round, name| {
+                round.change(name, &options, selection, &keep)
+            })
+            .await
         }
         SubscriberRequest::Remove { name } => {
             about(link, &channel, name, |round, name| round.remove(name)).await

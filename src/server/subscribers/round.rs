@@ -8,7 +8,7 @@ use super::scout::Scout;
 use super::store::Tables;
 use super::subscriber::{Record, Subscriber};
 use crate::error::{Result, error};
-use crate::message::{RingId, Selection, Seq, Start, Time, check_subscriber_name};
+use crate::message::{RingId, Selection, SelectionPart, Seq, Start, Time, check_subscriber_name};
 use crate::ring::{WhenFull, random};
 use crate::server::hosted::Hosted;
 use crate::wire::SubscriberOptions;
@@ -110,6 +110,7 @@ impl<'a, 't> Round<'a, 't> {
         name: &str,
         options: &SubscriberOptions,
         selection: Selection,
+        keep: &[SelectionPart],
     ) -> Result<()> {
         if options.start.is_some() {
             return Err(error!(
@@ -119,7 +120,10 @@ impl<'a, 't> Round<'a, 't> {
         }
         let (subscriber, books) = self.find(name, None)?;
         let selected = subscriber.record.selection.clone();
-        subscriber.record.configure(options)?;
+        let restore = |new: Selection, part: &_| new.with_part_of(&subscriber.selection, *part);
+        let selection = keep.iter().fold(selection, restore);
+        let source = options.selection.as_ref().map(|_| (&selection).into());
+        subscriber.record.configure(&SubscriberOptions { selection: source, ..options.clone() })?;
         subscriber.is_changed = true;
         if subscriber.record.selection != selected {
             (subscriber.selection, subscriber.tap, subscriber.has_news) = (selection, None, true);

@@ -36,6 +36,23 @@ fn subscribers_are_added_changed_listed_and_removed() {
 }
 
 #[test]
+fn a_change_keeps_the_parts_of_the_selection_that_are_not_given() {
+    let mut site = Site::start("1MiB");
+    run(&site, &["subscriber", "add", "s", "^a", "--reject=b"]).ok();
+    for (change, selection) in [
+        ("--filter=n > 1", "^a --reject b --filter n > 1"),
+        ("^c", "^c --reject b --filter n > 1"),
+        ("--reject=", "^c --filter n > 1"),
+        ("--filter=", "^c"),
+    ] {
+        run(&site, &["subscriber", "change", "s", change]).ok();
+        assert_eq!(listed(&site)[0]["selection"], selection);
+    }
+    site.crash();
+    assert_eq!(listed(&site)[0]["selection"], "^c");
+}
+
+#[test]
 fn dead_letters_show_as_failed_until_they_are_requeued() {
     let site = Site::start("1MiB");
     run(&site, &["subscriber", "add", "s"]).ok();

@@ -1,7 +1,7 @@
 //! The arguments that say which messages to read.
 
 use clap::Args;
-use ringbus::{Selection, Start};
+use ringbus::{Selection, SelectionPart, Start};
 
 use crate::outcome::{Context, Failure, Result};
 
@@ -24,6 +24,20 @@ pub struct Patterns {
 }
 
 impl Patterns {
+    /// For a change: the parts that are not given, and so stay. An empty part is one to remove.
+    pub fn split_change(mut self) -> (Self, Vec<SelectionPart>) {
+        let mut kept = Vec::new();
+        for (text, part) in [
+            (&mut self.regex, SelectionPart::Match),
+            (&mut self.reject, SelectionPart::Reject),
+            (&mut self.filter, SelectionPart::Filter),
+        ] {
+            kept.extend(text.is_none().then_some(part));
+            text.take_if(|text| text.is_empty());
+        }
+        (self, kept)
+    }
+
     pub fn is_given(&self) -> bool {
         self.regex.is_some() || self.reject.is_some() || self.filter.is_some()
     }

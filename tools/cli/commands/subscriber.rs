@@ -37,7 +37,7 @@ enum Action {
         #[arg(long, value_name = "WHERE", value_parser = args::start)]
         from: Option<Start>,
     },
-    /// Change the settings that are given. REGEX, --reject and --filter replace the whole selection
+    /// Change the settings that are given. An empty REGEX, --reject or --filter removes that part
     Change(Settings),
     /// Remove a subscriber, with its place and its delayed messages
     Remove(Name),
@@ -96,31 +96,41 @@ struct Settings {
 }
 
 impl Settings {
-    fn options(&self) -> Result<SubscriberOptions> {
+    /// All but the selection.
+    fn options(&self) -> SubscriberOptions {
         let mut options = SubscriberOptions::new();
-        if self.patterns.is_given() {
-            options = options.selection(&self.patterns.selection()?);
-        }
         options = self.ack_wait.into_iter().fold(options, SubscriberOptions::ack_wait);
         options = self.backoff.into_iter().fold(options, SubscriberOptions::backoff);
-        Ok(self.max_tries.into_iter().fold(options, SubscriberOptions::max_tries))
+        self.max_tries.into_iter().fold(options, SubscriberOptions::max_tries)
     }
 }
 
 pub fn run(args: Args, target: &Target) -> Result<Outcome> {
     match args.action {
         Action::Add { settings, from } => {
-            let options = settings.options()?.start(from.unwrap_or(Start::Now));
+            let options = settings
+                .options()
+                .selection(&settings.patterns.selection()?)
+                .start(from.unwrap_or(Start::Now));
             target.channel()?.add_subscriber(&settings.subscriber.name, &options)?;
         }
         Action::Change(settings) => {
-            let options = settings.options()?;
+            let (mut options, mut kept) = (settings.options(), Vec::new());
+            if settings.patterns.is_given() {
+                let given;
+                (given, kept) = settings.patterns.split_change();
+                options = options.selection(&given.selection()?);
+            }
             if options == SubscriberOptions::new() {
                 return Err(Failure::usage(
                     "nothing to change: give REGEX, --reject, --filter, --ack-wait, --backoff or --max-tries",
                 ));
             }
-            target.channel()?.change_subscriber(&settings.subscriber.name, &options)?;
+            target.channel()?.change_subscriber_keeping(
+                &settings.subscriber.name,
+                &options,
+                &kept,
+            )?;
         }
         Action::Remove(Name { name }) => target.channel()?.remove_subscriber(&name)?,
         Action::List { json } => list(&target.channel()?, json)?,
