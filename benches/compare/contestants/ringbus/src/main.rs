@@ -112,7 +112,12 @@ impl Transport for Client<'_> {
     fn receiver(&self, lane: Lane) -> Result<Inlet> {
         Ok(Inlet {
             reader: self.channel(lane)?.reader(Selection::matching(TYPES)?, Start::Oldest)?,
-            waiting: self.job.workload.waiting,
+            // A reader that may wait spins too while messages flow, and takes fewer of a single
+            // sender's cache lines.
+            waiting: match (self.job.workload.pattern, self.setup.sending) {
+                (Pattern::Stream, Sending::Single) => Waiting::Sleep,
+                _ => self.job.workload.waiting,
+            },
         })
     }
 }
