@@ -1,6 +1,7 @@
-//! The redb files in which the server keeps what is not messages.
+//! The files in which the server keeps what is not messages: redb databases, and small JSON ones.
 
-use std::io::ErrorKind::{InvalidData, UnexpectedEof};
+use std::io::ErrorKind::{InvalidData, NotFound, UnexpectedEof};
+use std::io::Write;
 use std::path::Path;
 
 use redb::backends::FileBackend;
@@ -86,4 +87,23 @@ pub(super) fn parse<T: DeserializeOwned>(json: &[u8], version: u32) -> Result<T>
             "it has format version {found}, which this program does not know; upgrade ringbus"
         )),
     }
+}
+
+/// What [`save_json`] wrote; `None` if there is no such file.
+pub(super) fn load_json<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Option<T>> {
+    let loaded = match std::fs::read(path) {
+        Err(cause) if cause.kind() == NotFound => return Ok(None),
+        read => read.context("cannot read the file").and_then(|json| parse(&json, version)),
+    };
+    loaded.map(Some).map_err(|error| error.about(format_args!("{path:?}")))
+}
+
+/// Replaces the file atomically. Only its owner may read it.
+pub(super) fn save_json(path: &Path, state: &impl Serialize, version: u32) -> Result<()> {
+    let json = print(state, version);
+    let saved = Staged::allocate(path, json.len() as u64).and_then(|(staged, mut file)| {
+        file.write_all(&json).and_then(|()| file.sync_all()).context("cannot write the file")?;
+        staged.install()
+    });
+    saved.map_err(|error| error.about(format_args!("{path:?}")))
 }

@@ -14,6 +14,7 @@ const MAX_END_BYTES: usize = 1024;
 /// ```
 /// let end: ringbus::End = "/eur/rates".parse()?;
 /// assert_eq!(end, ringbus::End::Mounted { mount: "eur".into(), channel: "rates".into() });
+/// assert!("nats://hub:4222/_INBOX".parse::<ringbus::End>().is_err());
 /// # Ok::<(), ringbus::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -99,6 +100,13 @@ impl FromStr for End {
                     return Err(error!(
                         InvalidInput,
                         "invalid subject {name:?}: expected words joined by dots, without blanks or wildcards"
+                    ));
+                }
+                // A stream over these would take in every client's replies, or the system's traffic.
+                if name.starts_with('$') || name.split('.').next() == Some("_INBOX") {
+                    return Err(error!(
+                        InvalidInput,
+                        "invalid subject {name:?}: NATS keeps it for its own use"
                     ));
                 }
                 Ok(Self::Nats {

@@ -3,15 +3,13 @@
 //! It holds their credentials, so only its owner may read it.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::client::Address;
-use crate::error::{Context, Result, error};
+use crate::error::{Result, error};
 use crate::message::Bookmark;
-use crate::ring::Staged;
 use crate::server::database;
 use crate::wire::{Credentials, End, JoinOptions};
 
@@ -64,14 +62,7 @@ impl MountDefinition {
 
 impl Book {
     pub fn load(directory: &Path) -> Result<Self> {
-        let path = directory.join(FILE);
-        match std::fs::read(&path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            read => read
-                .context("cannot read the file")
-                .and_then(|json| database::parse(&json, VERSION)),
-        }
-        .map_err(|error| error.about(format_args!("{path:?}")))
+        Ok(database::load_json(&directory.join(FILE), VERSION)?.unwrap_or_default())
     }
 
     pub fn position(&self, source: &End, destination: &End) -> Result<usize> {
@@ -88,15 +79,7 @@ impl Book {
     pub fn change(&mut self, directory: &Path, change: impl FnOnce(&mut Self)) -> Result<()> {
         let mut changed = self.clone();
         change(&mut changed);
-        let (path, json) = (directory.join(FILE), database::print(&changed, VERSION));
-        let save = || {
-            let (staged, mut file) = Staged::allocate(&path, json.len() as u64)?;
-            file.write_all(&json)
-                .and_then(|()| file.sync_all())
-                .context("cannot write the file")?;
-            staged.install()
-        };
-        save().map_err(|error| error.about(format_args!("{path:?}")))?;
+        database::save_json(&directory.join(FILE), &changed, VERSION)?;
         *self = changed;
         Ok(())
     }

@@ -77,6 +77,10 @@ pub fn post_for_join(
     cause: Cause,
     detail: &str,
 ) -> Result<()> {
+    // It is such a letter already, and another could come back by the same joins, without end.
+    if message.properties().get(SUBJECT).is_some() {
+        return Ok(());
+    }
     let realm = crate::connect(directory)?;
     let letter_box = match realm.create_channel(DEAD_LETTER_CHANNEL, letter_box_options()) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {

@@ -2,15 +2,13 @@
 //!
 //! It may lag, since the stream itself shows what was stored after its anchor.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::chain::Anchor;
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::message::Seq;
-use crate::ring::Staged;
 use crate::server::database;
 use crate::wire::Progress;
 
@@ -34,25 +32,11 @@ fn path(directory: &Path, join: u64) -> PathBuf {
 
 impl Ledger {
     pub fn load(directory: &Path, join: u64) -> Result<Option<Self>> {
-        let path = path(directory, join);
-        match std::fs::read(&path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-            read => read
-                .context("cannot read the file")
-                .and_then(|json| database::parse(&json, VERSION))
-                .map(Some)
-                .map_err(|error| error.about(format_args!("{path:?}"))),
-        }
+        database::load_json(&path(directory, join), VERSION)
     }
 
     pub fn save(&self, directory: &Path, join: u64) -> Result<()> {
-        let (path, json) = (path(directory, join), database::print(self, VERSION));
-        Staged::allocate(&path, json.len() as u64)
-            .and_then(|(staged, mut file)| {
-                let written = file.write_all(&json).and_then(|()| file.sync_all());
-                written.context("cannot write the file").and_then(|()| staged.install())
-            })
-            .map_err(|error| error.about(format_args!("{path:?}")))
+        database::save_json(&path(directory, join), self, VERSION)
     }
 
     pub fn delete(directory: &Path, join: u64) {

@@ -27,8 +27,6 @@ const WINDOW_BYTES: usize = 8 << 20;
 /// Room for the notice of a loss, without which a message could not even be left out.
 const MIN_SIZE_LIMIT: usize = 512;
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
-/// The property by which a join's dead letter is known, in whatever channel or realm it has reached.
-const LETTER_MARK: &str = "dead_subject";
 
 #[derive(Debug)]
 struct Sent {
@@ -179,11 +177,8 @@ impl Outbound {
     /// Leaves a message out: it becomes a dead letter here, and a gap for the stream's readers.
     fn refuse(&mut self, message: Message<'_>, why: &str) -> Result<()> {
         let (seq, subject) = (message.seq(), &self.subject);
-        if message.properties().get(LETTER_MARK).is_some() {
-            // A letter about it could come back by the same joins, without end.
-            tracing::error!(subject = subject.name, "dead letter {seq} is not carried: {why}");
-        } else if self.ledger.lettered != seq {
-            tracing::error!(subject = subject.name, "message {seq} is a dead letter: {why}");
+        if self.ledger.lettered != seq {
+            tracing::error!(subject = subject.name, "message {seq} is not carried: {why}");
             letters::post_for_join(
                 &subject.directory,
                 &subject.name,
