@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::directory::Directory;
 use super::gate::Gate;
 use super::routes::MAX_ROUTES;
-use super::{DeclaredSubscriber, Route, Rule};
+use super::{DeclaredJoin, DeclaredMount, DeclaredSubscriber, Route, Rule};
 use crate::error::{Result, error};
 use crate::ring::check_size;
 use crate::wire::{ChannelOptions, MAX_CHANNELS, check_channel_name};
@@ -44,6 +44,11 @@ pub struct Config {
     /// How many batches the routes without workers of their own deliver at once: from 1 to 256, and
     /// 8 by default. Each of them can always deliver one.
     pub route_workers: usize,
+    /// Realms that must be mounted, by name. Mounts that are not named are left as they are.
+    pub mounts: BTreeMap<String, DeclaredMount>,
+    /// Joins that must exist. One that cannot be made yet is tried again in the background. Those
+    /// that are not named are left as they are.
+    pub joins: Vec<DeclaredJoin>,
 }
 
 /// What a server needs for TLS, in PEM files.
@@ -70,6 +75,8 @@ impl Config {
             subscribers: BTreeMap::new(),
             routes: BTreeMap::new(),
             route_workers: 8,
+            mounts: BTreeMap::new(),
+            joins: Vec::new(),
         }
     }
 
@@ -105,6 +112,7 @@ impl Config {
             options.size.map(check_size).transpose()?;
         }
         self.validate_routes()?;
+        super::joins::declared::validate(self)?;
         Gate::new(self)
     }
 

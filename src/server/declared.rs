@@ -67,12 +67,17 @@ pub(super) struct Present(BTreeMap<String, Start>);
 impl Present {
     pub fn note(realm: &Realm) -> Self {
         let places = realm.config.declared_subscribers().filter_map(|(_, declared)| {
-            let ring = realm.channel(&declared.channel).ok()?.ring().ok()?;
-            let (_, bookmark) = ring.seek(Start::Now, &Selection::all()).ok()?;
-            Some((declared.channel.clone(), Start::After(bookmark)))
+            Some((declared.channel.clone(), now_in(realm, &declared.channel)?))
         });
         Self(places.collect())
     }
+}
+
+/// The place after a channel's newest message, if the channel is there and healthy.
+pub(super) fn now_in(realm: &Realm, channel: &str) -> Option<Start> {
+    let ring = realm.channel(channel).ok()?.ring().ok()?;
+    let (_, bookmark) = ring.seek(Start::Now, &Selection::all()).ok()?;
+    Some(Start::After(bookmark))
 }
 
 /// Adds or changes each one. Returns what could not be done.

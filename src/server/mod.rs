@@ -59,6 +59,7 @@ use tokio::time::MissedTickBehavior;
 pub use access::{Right, Rule, Who};
 pub use config::{Config, TlsFiles};
 pub use declared::DeclaredSubscriber;
+pub use joins::declared::{DeclaredJoin, DeclaredMount};
 pub use routes::{
     Command, CommandRun, Destination, Email, Report, Route, Security, Trust, Webhook, run_command,
 };
@@ -67,6 +68,7 @@ pub use values::{duration, listen_address, ring_size};
 use crate::error::{Context, Error, Result, error};
 use crate::wire::{MAIN_CHANNEL, ServerInfo};
 use declared::Present;
+use joins::declared::Declarer;
 use listen::Listener;
 use realm::Realm;
 use routes::Routes;
@@ -79,6 +81,7 @@ const MAX_BLOCKING_THREADS: usize = 64;
 pub struct Server {
     realm: Arc<Realm>,
     routes: Routes,
+    joins: Declarer,
     /// None once it has stopped.
     threads: Option<Threads>,
 }
@@ -97,6 +100,8 @@ impl Server {
         let realm = Arc::new(Realm::open(config, gate, listening.clone())?);
         reload::declare(&realm, &realm.config);
         let present = Present::note(&realm);
+        let mut joins = Declarer::default();
+        joins.prepare(&realm, &realm.config);
         let socket = realm.directory.listen().and_then(|socket| {
             realm.directory.admit_other_users(admits_other_users).map(|()| socket)
         });
@@ -112,10 +117,11 @@ impl Server {
         });
         drop(inside);
         // A failure drops the server, which stops it cleanly.
-        let mut server = Self { realm, routes: Routes::default(), threads: Some(threads) };
+        let mut server = Self { realm, routes: Routes::default(), joins, threads: Some(threads) };
         started?;
-        let Self { realm, routes, .. } = &mut server;
+        let Self { realm, routes, joins, .. } = &mut server;
         reload::start_routes(realm, routes, &realm.config, &present);
+        joins.declare(realm, &realm.config);
         tracing::info!(directory = ?realm.config.directory, ?listening, "ready");
         Ok(server)
     }
@@ -125,14 +131,14 @@ impl Server {
         &self.realm.info
     }
 
-    /// Applies new access rules, TLS files, channels, subscribers and routes. It waits for any
-    /// resize, and up to 10 seconds for the deliveries of routes that change.
+    /// Applies new access rules, TLS files, channels, subscribers, routes, mounts and joins.
+    /// It waits for any resize, and up to 10 seconds for the deliveries of routes that change.
     ///
     /// It fails, and changes nothing, if the configuration is invalid. Otherwise it returns what it
     /// could not apply, which it also logs: each setting that needs a restart, and all that could not
     /// be made as declared.
     pub fn reload(&mut self, config: &Config) -> Result<Vec<Error>> {
-        reload::reload(&self.realm, &mut self.routes, config)
+        reload::reload(&self.realm, &mut self.routes, &mut self.joins, config)
     }
 
     /// Stops cleanly, with all messages on disk. Attached publishers wait for the next start.
@@ -143,6 +149,7 @@ impl Server {
 
     fn shut_down(&mut self) -> Result<()> {
         let Some(threads) = self.threads.take() else { return Ok(()) };
+        self.joins.stop();
         self.realm.joins.stop();
         // Routes are clients, and need the server to settle what they hold.
         self.routes.stop_except(&BTreeMap::new());

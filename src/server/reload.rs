@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::declared::{self, Present};
 use super::gate::Gate;
+use super::joins::declared::Declarer;
 use super::routes::Routes;
 use super::{Config, Realm};
 use crate::error::{Error, ErrorKind, Result, error};
@@ -15,7 +16,12 @@ use crate::ring::{Excess, WhenFull};
 use crate::wire::ChannelOptions;
 
 /// Returns what was not applied.
-pub(super) fn reload(realm: &Realm, routes: &mut Routes, config: &Config) -> Result<Vec<Error>> {
+pub(super) fn reload(
+    realm: &Arc<Realm>,
+    routes: &mut Routes,
+    joins: &mut Declarer,
+    config: &Config,
+) -> Result<Vec<Error>> {
     let gate = config.validate()?;
     // The listeners that are open stay so, whatever the configuration now says.
     gate.check_guards(&realm.info.listening)?;
@@ -25,7 +31,9 @@ pub(super) fn reload(realm: &Realm, routes: &mut Routes, config: &Config) -> Res
     routes.stop_except(if is_same_gate { &config.routes } else { &none });
     replace_gate(realm, gate);
     let mut left = declare(realm, config);
+    joins.prepare(realm, config);
     left.extend(start_routes(realm, routes, config, &Present::default()));
+    left.extend(joins.declare(realm, config));
     for setting in needing_restart(&realm.config, config) {
         let error = error!(Unsupported, "the new {setting} needs a restart");
         tracing::warn!("{error}");
@@ -112,6 +120,8 @@ fn needing_restart(running: &Config, wanted: &Config) -> impl Iterator<Item = &'
         subscribers: _,
         routes: _,
         route_workers: _,
+        mounts: _,
+        joins: _,
     } = wanted;
     let changes = [
         ("directory", *directory != running.directory),

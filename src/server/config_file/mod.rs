@@ -4,6 +4,8 @@
 //! value keeps its place, so that a refusal can give the line. None ever quotes that line, since
 //! a token may stand in it.
 
+mod joins;
+mod reading;
 mod routes;
 mod source;
 
@@ -41,6 +43,10 @@ struct Top {
     subscribers: BTreeMap<Spanned<String>, routes::Table>,
     #[serde(default)]
     routes: BTreeMap<Spanned<String>, routes::Table>,
+    #[serde(default)]
+    mounts: BTreeMap<Spanned<String>, joins::Mount>,
+    #[serde(default)]
+    joins: Vec<Spanned<joins::Join>>,
 }
 
 #[derive(Deserialize)]
@@ -121,6 +127,12 @@ impl Top {
             let route = table.read_route(&name, source)?;
             source.one(name.clone(), |name| config.check_unshared(&name, &route))?;
             config.routes.insert(name.into_inner(), route);
+        }
+        for (name, table) in self.mounts {
+            config.mounts.insert(name.get_ref().clone(), table.read(&name, source)?);
+        }
+        for table in self.joins {
+            config.joins.push(joins::Join::read(table, &config.joins, source)?);
         }
         config.size =
             source.optional(self.size, |size| match config.declared_size(MAIN_CHANNEL) {

@@ -6,10 +6,11 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::reading::{From, selection};
 use super::source::{Key, Source};
 use super::{channel_name, secret_in};
 use crate::error::{Result, error};
-use crate::message::{Selection, Seq, Start, check_subscriber_name};
+use crate::message::check_subscriber_name;
 use crate::server::config::check_workers;
 use crate::server::routes::{self, Command, Destination, Route, Security, Subject, Trust};
 use crate::server::{DeclaredSubscriber, declared, values};
@@ -36,13 +37,6 @@ pub struct Table {
     workers: Key<usize>,
     batch: Key<usize>,
     batch_wait: Key<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected \"oldest\", \"now\", a bookmark or a sequence number")]
-enum From {
-    Seq(u64),
-    Text(String),
 }
 
 #[derive(Deserialize)]
@@ -127,12 +121,8 @@ impl Table {
         source: &Source,
     ) -> Result<DeclaredSubscriber> {
         source.one(name.clone(), |name| check_subscriber_name(&name))?;
-        let mut selection = Selection::all();
-        selection =
-            source.amend(selection, self.matching.take(), |_, it| Selection::matching(&it))?;
-        selection = source.amend(selection, self.reject.take(), |all, it| all.rejecting(&it))?;
-        selection = source.amend(selection, self.filter.take(), |all, it| all.filtered(&it))?;
-
+        let selection =
+            selection(self.matching.take(), self.reject.take(), self.filter.take(), source)?;
         let checked = |options| declared::complete(&options).map(|_| options);
         let mut options = SubscriberOptions::new().selection(&selection);
         options = source.amend(options, self.from.take(), |all, it| Ok(all.start(it.read()?)))?;
@@ -149,25 +139,6 @@ impl Table {
         source.amend(declared, self.channel.take(), |declared, name| {
             Ok(DeclaredSubscriber { channel: channel_name(name)?, ..declared })
         })
-    }
-}
-
-impl From {
-    fn read(self) -> Result<Start> {
-        let text = match self {
-            Self::Seq(number) => number.to_string(),
-            Self::Text(text) => text.trim().to_ascii_lowercase(),
-        };
-        match (text.as_str(), text.parse(), text.parse()) {
-            ("oldest", ..) => Ok(Start::Oldest),
-            ("now", ..) => Ok(Start::Now),
-            (_, Ok(number), _) => Ok(Start::At(Seq::new(number))),
-            (_, _, Ok(bookmark)) => Ok(Start::After(bookmark)),
-            _ => Err(error!(
-                InvalidInput,
-                "invalid start {text:?}: expected oldest, now, a bookmark or a sequence number"
-            )),
-        }
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod book;
 mod carry;
+pub(super) mod declared;
 mod ends;
 mod mounts;
 mod nats;

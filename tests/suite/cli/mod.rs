@@ -4,6 +4,7 @@ mod access;
 mod bookmarks;
 mod config;
 mod configured;
+mod declared_joins;
 mod dump;
 mod joins;
 mod on_demand;
