@@ -26,7 +26,7 @@ impl Address {
             None if text.contains(':') && !text.contains('/') => (false, &*text),
             None => return path::absolute(target).map(Self::Local).context("invalid directory"),
         };
-        if endpoint.contains('@') {
+        if text.contains('@') {
             // What stands before it may be a secret, so it is not repeated.
             return Err(error!(InvalidInput, "invalid address: it may hold no user or token"));
         }

@@ -1,7 +1,8 @@
 //! All that a server owns: its directory and its channels.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
@@ -28,6 +29,8 @@ pub(super) struct Realm {
     pub info: ServerInfo,
     pub channels: Channels,
     pub joins: Joins,
+    /// The channel and the subscriber of each route.
+    pub routed: Mutex<BTreeSet<(String, String)>>,
     /// Turns at changing channels for clients.
     pub changes: Arc<Semaphore>,
     rota: Rota,
@@ -58,6 +61,7 @@ impl Realm {
             info,
             channels,
             joins,
+            routed: Mutex::default(),
             changes: Arc::new(Semaphore::new(MAX_CHANGES)),
             rota: Rota::default(),
             gate: watch::Sender::new(Arc::new(gate)),

@@ -75,6 +75,9 @@ pub(super) fn start_routes(
     config: &Config,
     now: &Present,
 ) -> Vec<Error> {
+    let routed =
+        config.routes.iter().map(|(name, route)| (route.subscriber.channel.clone(), name.clone()));
+    *super::lock(&realm.routed) = routed.collect();
     if config.declared_subscribers().next().is_none() {
         return Vec::new();
     }

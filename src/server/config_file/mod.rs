@@ -188,7 +188,12 @@ impl Access {
         let rule = Rule {
             who,
             rights: source.each(table.rights, right)?,
-            channels: table.channels.map(|names| source.each(names, channel_name)).transpose()?,
+            channels: table
+                .channels
+                .map(|names| {
+                    source.each(names, |name| access::check_granted_channel(&name).map(|()| name))
+                })
+                .transpose()?,
             types: source
                 .optional(table.types, |pattern| access::anchor(&pattern).map(|_| pattern))?,
         };

@@ -9,10 +9,10 @@ use crate::error::{Result, error};
 use crate::message::Selection;
 use crate::server::access::Right;
 use crate::server::admin::reply_when_done;
-use crate::server::blocking;
 use crate::server::hosted::Hosted;
 use crate::server::link::Link;
 use crate::server::session::Session;
+use crate::server::{blocking, lock};
 use crate::wire::{DEAD_LETTER_CHANNEL, MAX_IN_FLIGHT, SubscriberOptions, SubscriberRequest};
 
 pub async fn answer(
@@ -43,6 +43,12 @@ pub async fn answer(
             .await
         }
         SubscriberRequest::Remove { name } => {
+            if lock(&session.realm.routed).contains(&(channel.name.clone(), name.clone())) {
+                return Err(error!(
+                    InUse,
+                    "subscriber {name:?} belongs to a route; take that out of the configuration and reload first"
+                ));
+            }
             about(link, &channel, name, |round, name| round.remove(name)).await
         }
         SubscriberRequest::Status { name, seq } => {

@@ -114,3 +114,14 @@ fn a_gap_is_logged_as_a_warning() {
     let log = site.log();
     assert_says(log.lines().find(|line| line.contains("missed")).unwrap(), &["WARN", "\"out\""]);
 }
+
+#[test]
+fn the_subscriber_of_a_route_cannot_be_removed() {
+    let site = Site::configured(&format!("{ROUTE}command = 'exit 0'"));
+    site.send_all(&["a"]);
+    site.await_settled("out", 1, 0);
+    let refusal = site.channel().remove_subscriber("out").unwrap_err();
+    assert_says(&refusal.to_string(), &["belongs to a route"]);
+    site.send_all(&["b"]);
+    site.await_settled("out", 2, 0);
+}

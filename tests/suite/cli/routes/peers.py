@@ -34,7 +34,10 @@ class Hook(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
-        headers = {name.lower(): urllib.parse.unquote(value) for name, value in self.headers.items()}
+        headers = {
+            name.lower(): urllib.parse.unquote(value)
+            for name, value in self.headers.items()
+        }
         tell({"peer": self.client_address[1], "headers": headers, "body": list(body)})
         if body == b"hang":
             threading.Event().wait()
@@ -60,8 +63,15 @@ class Mailbox:
         part = next(mail.iter_attachments(), mail)
         body = part.get_payload(decode=True)
         headers = {name.lower(): str(value) for name, value in mail.items()}
-        tell({"peer": session.peer[1], "headers": headers, "body": list(body),
-              "to": envelope.rcpt_tos, "file": part.get_filename()})
+        tell(
+            {
+                "peer": session.peer[1],
+                "headers": headers,
+                "body": list(body),
+                "to": envelope.rcpt_tos,
+                "file": part.get_filename(),
+            }
+        )
         if body.strip() == b"hang":
             await asyncio.Event().wait()
         return f"{int(body)} as asked" if body.strip().isdigit() else "250 OK"
@@ -76,14 +86,21 @@ def authenticate(_server, _session, _envelope, _mechanism, login):
 
 def smtp_session():
     upgrades = security == "starttls"
-    return SMTP(Mailbox(), hostname="localhost", tls_context=tls if upgrades else None,
-                require_starttls=upgrades, authenticator=authenticate,
-                auth_required=bool(password), auth_require_tls=upgrades)
+    return SMTP(
+        Mailbox(),
+        hostname="localhost",
+        tls_context=tls if upgrades else None,
+        require_starttls=upgrades,
+        authenticator=authenticate,
+        auth_required=bool(password),
+        auth_require_tls=upgrades,
+    )
 
 
 async def serve_smtp():
     server = await asyncio.get_running_loop().create_server(
-        smtp_session, "127.0.0.1", 0, ssl=tls if security == "tls" else None)
+        smtp_session, "127.0.0.1", 0, ssl=tls if security == "tls" else None
+    )
     tell(server.sockets[0].getsockname()[1])
     await server.serve_forever()
 
