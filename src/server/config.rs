@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::directory::Directory;
 use super::gate::Gate;
+use super::listen::Protocol;
 use super::routes::MAX_ROUTES;
 use super::{DeclaredJoin, DeclaredMount, DeclaredSubscriber, Route, Rule};
 use crate::error::{Result, error};
@@ -27,6 +28,12 @@ pub struct Config {
     pub flush_interval: Duration,
     /// Where to take TCP connections; by default nowhere. Beyond loopback that needs `access` rules.
     pub listen: Vec<SocketAddr>,
+    /// Where to speak DataLink, under the same rules; by default nowhere.
+    pub datalink: Vec<DataLink>,
+    /// Where to speak HTTP, under the same rules; by default nowhere.
+    pub http: Vec<SocketAddr>,
+    /// The names by which browsers may reach the HTTP listeners, apart from `localhost` and addresses.
+    pub http_hosts: Vec<String>,
     /// Who may do what, apart from the server's own user and root, who may do all through the Unix
     /// socket. With no rules, loopback may read and publish.
     pub access: Vec<Rule>,
@@ -51,6 +58,23 @@ pub struct Config {
     pub joins: Vec<DeclaredJoin>,
 }
 
+/// A listener for DataLink clients.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DataLink {
+    /// Where it listens.
+    pub address: SocketAddr,
+    /// The channel that its clients use.
+    pub channel: String,
+}
+
+impl DataLink {
+    /// A listener on this address for this channel.
+    pub fn new(address: SocketAddr, channel: impl Into<String>) -> Self {
+        Self { address, channel: channel.into() }
+    }
+}
+
 /// What a server needs for TLS, in PEM files.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TlsFiles {
@@ -68,6 +92,9 @@ impl Config {
             size: None,
             flush_interval: Duration::from_secs(1),
             listen: Vec::new(),
+            datalink: Vec::new(),
+            http: Vec::new(),
+            http_hosts: Vec::new(),
             access: Vec::new(),
             tls: None,
             workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4)),
@@ -95,11 +122,13 @@ impl Config {
         self.size.map(check_size).transpose()?;
         check_flush_interval(self.flush_interval)?;
         check_workers(self.workers)?;
-        for (index, address) in self.listen.iter().enumerate() {
-            if address.port() != 0 && self.listen[..index].contains(address) {
+        let addresses: Vec<_> = self.ports().map(|(address, _)| address).collect();
+        for (index, address) in addresses.iter().enumerate() {
+            if address.port() != 0 && addresses[..index].contains(address) {
                 return Err(error!(InvalidInput, "cannot listen on {address} twice"));
             }
         }
+        self.datalink.iter().try_for_each(|it| check_channel_name(&it.channel))?;
         if self.channels.len() > MAX_CHANNELS {
             let count = self.channels.len();
             return Err(error!(
@@ -114,6 +143,16 @@ impl Config {
         self.validate_routes()?;
         super::joins::declared::validate(self)?;
         Gate::new(self)
+    }
+
+    /// Each TCP listener's address, and what is spoken there.
+    pub(super) fn ports(&self) -> impl Iterator<Item = (SocketAddr, Protocol)> {
+        let native = self.listen.iter().map(|address| (*address, Protocol::Native));
+        let datalink = self
+            .datalink
+            .iter()
+            .map(|it| (it.address, Protocol::DataLink(it.channel.as_str().into())));
+        native.chain(datalink).chain(self.http.iter().map(|address| (*address, Protocol::Http)))
     }
 
     fn validate_routes(&self) -> Result<()> {

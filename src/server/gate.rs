@@ -17,12 +17,12 @@ impl Gate {
     pub fn new(config: &Config) -> Result<Self> {
         let policy = Policy::new(&config.access)?;
         let gate = Self { policy, tls: config.tls.as_ref().map(Identity::load).transpose()? };
-        gate.check_guards(&config.listen).map(|()| gate)
+        gate.check_guards(config.ports().map(|(address, _)| address)).map(|()| gate)
     }
 
     /// Fails if it has no rules, and one of these addresses needs some.
-    pub fn check_guards(&self, listeners: &[SocketAddr]) -> Result<()> {
-        match listeners.iter().find(|address| !is_loopback(address.ip())) {
+    pub fn check_guards(&self, mut listeners: impl Iterator<Item = SocketAddr>) -> Result<()> {
+        match listeners.find(|address| !is_loopback(address.ip())) {
             Some(open) if self.policy.is_empty() => Err(error!(
                 InvalidInput,
                 "will not listen on {open} without access rules, since that reaches beyond this machine; \

@@ -38,6 +38,13 @@ pub(super) enum Socket {
 }
 
 impl Socket {
+    pub fn into_io(self) -> Box<dyn Io> {
+        match self {
+            Self::Unix(socket) => Box::new(socket),
+            Self::Other(socket) => socket,
+        }
+    }
+
     fn io(&mut self) -> &mut dyn Io {
         match self {
             Self::Unix(socket) => socket,

@@ -17,16 +17,19 @@
 
 mod access;
 mod admin;
+mod caller;
 mod census;
 mod channels;
 mod config;
 mod config_file;
 mod database;
+mod datalink;
 mod declared;
 mod directory;
 mod gate;
 mod guests;
 mod hosted;
+mod http;
 mod identity;
 mod imports;
 mod intake;
@@ -57,7 +60,7 @@ use tokio::runtime::{self, Runtime};
 use tokio::time::MissedTickBehavior;
 
 pub use access::{Right, Rule, Who};
-pub use config::{Config, TlsFiles};
+pub use config::{Config, DataLink, TlsFiles};
 pub use declared::DeclaredSubscriber;
 pub use joins::declared::{DeclaredJoin, DeclaredMount};
 pub use routes::{
@@ -95,9 +98,8 @@ impl Server {
         let admits_other_users = gate.policy.admits_other_users();
         let threads = Threads::start(config.workers)?;
         let inside = threads.0.as_ref().map(Runtime::enter);
-        let ports = listen::bind_all(&config.listen)?;
-        let listening: Vec<_> = ports.iter().filter_map(|port| port.local_addr().ok()).collect();
-        let realm = Arc::new(Realm::open(config, gate, listening.clone())?);
+        let ports = listen::bind_all(&config)?;
+        let realm = Arc::new(Realm::open(config, gate, &ports)?);
         reload::declare(&realm, &realm.config);
         let present = Present::note(&realm);
         let mut joins = Declarer::default();
@@ -110,7 +112,7 @@ impl Server {
             subscribers::resume(&realm);
             imports::resume(&realm);
             realm.joins.resume();
-            for listener in ports.into_iter().map(Listener::Tcp).chain([Listener::Unix(socket)]) {
+            for listener in ports.into_iter().chain([Listener::local(socket)]) {
                 tokio::spawn(listener.serve(realm.clone()));
             }
             tokio::spawn(maintain(realm.clone()));
@@ -122,7 +124,8 @@ impl Server {
         let Self { realm, routes, joins, .. } = &mut server;
         reload::start_routes(realm, routes, &realm.config, &present);
         joins.declare(realm, &realm.config);
-        tracing::info!(directory = ?realm.config.directory, ?listening, "ready");
+        let ServerInfo { listening, datalink, http, .. } = &realm.info;
+        tracing::info!(directory = ?realm.config.directory, ?listening, ?datalink, ?http, "ready");
         Ok(server)
     }
 

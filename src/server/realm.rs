@@ -1,7 +1,6 @@
 //! All that a server owns: its directory and its channels.
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -16,6 +15,7 @@ use super::directory::Directory;
 use super::gate::Gate;
 use super::hosted::Hosted;
 use super::joins::Joins;
+use super::listen::{Listener, Protocol};
 use super::turn::MAX_COSTLY_TURNS;
 use super::upkeep::Rota;
 use crate::error::{Result, error};
@@ -46,7 +46,7 @@ pub(super) struct Realm {
 }
 
 impl Realm {
-    pub fn open(config: Config, gate: Gate, listening: Vec<SocketAddr>) -> Result<Self> {
+    pub fn open(config: Config, gate: Gate, ports: &[Listener]) -> Result<Self> {
         let directory = Directory::take(&config.directory)?;
         let joins = Joins::load(directory.path())?;
         let main = ChannelOptions {
@@ -55,7 +55,17 @@ impl Realm {
         };
         let channels = Channels::open(directory.path(), &main)?;
         let version = env!("CARGO_PKG_VERSION").to_owned();
-        let info = ServerInfo { version, pid: std::process::id(), started: Time::now(), listening };
+        let addresses = |speaks: fn(&Protocol) -> bool| {
+            ports.iter().filter(|it| speaks(&it.protocol)).filter_map(Listener::address).collect()
+        };
+        let info = ServerInfo {
+            version,
+            pid: std::process::id(),
+            started: Time::now(),
+            listening: addresses(|it| matches!(it, Protocol::Native)),
+            datalink: addresses(|it| matches!(it, Protocol::DataLink(_))),
+            http: addresses(|it| matches!(it, Protocol::Http)),
+        };
         Ok(Self {
             config,
             info,

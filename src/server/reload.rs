@@ -24,7 +24,7 @@ pub(super) fn reload(
 ) -> Result<Vec<Error>> {
     let gate = config.validate()?;
     // The listeners that are open stay so, whatever the configuration now says.
-    gate.check_guards(&realm.info.listening)?;
+    gate.check_guards(realm.info.addresses())?;
     realm.directory.admit_other_users(gate.policy.admits_other_users())?;
     // A new gate takes every worker's leases away, so what is being delivered would go out twice.
     let (is_same_gate, none) = (**realm.gate.borrow() == gate, BTreeMap::new());
@@ -100,7 +100,7 @@ fn replace_gate(realm: &Realm, gate: Gate) {
     if *old == gate {
         return;
     }
-    if gate.policy.is_empty() && !old.policy.is_empty() && !realm.info.listening.is_empty() {
+    if gate.policy.is_empty() && !old.policy.is_empty() && realm.info.addresses().next().is_some() {
         tracing::warn!(
             "no access rule is left, so anyone on this machine may read and publish over TCP"
         );
@@ -115,6 +115,9 @@ fn needing_restart(running: &Config, wanted: &Config) -> impl Iterator<Item = &'
         directory,
         flush_interval,
         listen,
+        datalink,
+        http,
+        http_hosts,
         workers,
         size: _,
         access: _,
@@ -130,6 +133,9 @@ fn needing_restart(running: &Config, wanted: &Config) -> impl Iterator<Item = &'
         ("directory", *directory != running.directory),
         ("flush_interval", *flush_interval != running.flush_interval),
         ("listen", *listen != running.listen),
+        ("datalink", *datalink != running.datalink),
+        ("http", *http != running.http),
+        ("http_hosts", *http_hosts != running.http_hosts),
         ("workers", *workers != running.workers),
     ];
     changes.into_iter().filter_map(|(setting, has_changed)| has_changed.then_some(setting))

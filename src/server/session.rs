@@ -1,24 +1,19 @@
 //! Answers one connection's request, after checking the right to make it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, watch};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 
 use super::access::{Peer, Right, Rights};
+use super::caller::{Caller, REQUEST_TIMEOUT};
 use super::census::Census;
-use super::gate::Gate;
-use super::link::Link;
-use super::listen::{Accepted, MAX_CONNECTIONS};
+use super::link::{Link, Socket};
 use super::{Realm, admin, blocking, imports, joins, publishing, reading, subscribers};
 use crate::error::{Error, Result, error};
 use crate::message::{Selection, SelectionSource, Seq, Time};
 use crate::ring::{ClientInfo, Role};
-use crate::wire::{End, Opening, Request};
+use crate::wire::{End, Opening, Request, Token};
 
-/// How long a client has to send its whole request.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// As much of a client's own words as is kept.
 const MAX_PROGRAM_BYTES: usize = 64;
 const MAX_SELECTION_BYTES: usize = 384;
@@ -28,43 +23,20 @@ const MAX_SELECTION_BYTES: usize = 384;
 pub(super) struct Session {
     pub realm: Arc<Realm>,
     pub rights: Rights,
-    gate: watch::Receiver<Arc<Gate>>,
+    caller: Caller,
     peer: Peer,
     program: String,
     pid: u32,
 }
 
-/// `place` is `None` if the listener is full.
-pub(super) async fn serve(
-    accepted: Accepted,
-    place: Option<OwnedSemaphorePermit>,
-    realm: Arc<Realm>,
-) {
-    let deadline = Instant::now() + REQUEST_TIMEOUT;
-    let mut gate = realm.gate.subscribe();
-    let current = gate.borrow_and_update().clone();
-    // The handshake's state is large, and must not stay in every connection's task.
-    let (mut link, peer) = match timeout_at(deadline, Box::pin(accepted.establish(&current))).await
-    {
-        Ok(Ok(established)) => established,
-        Ok(Err(error)) => return tracing::debug!("dropped a connection: {error}"),
-        Err(_) => return tracing::debug!("dropped a silent connection"),
-    };
+pub(super) async fn serve(socket: Socket, caller: Caller) {
+    let mut link = Link::new(socket);
     let answered = async {
-        if place.is_none() {
-            return Err(error!(
-                LimitReached,
-                "the server has {MAX_CONNECTIONS} connections, which is the limit"
-            ));
-        }
-        let peer = peer?;
+        caller.peer.clone()?;
         let late = |_| error!(TimedOut, "the request did not arrive within {REQUEST_TIMEOUT:?}");
         let Opening { token, program, pid, request } =
-            timeout_at(deadline, link.opening()).await.map_err(late)??;
-        let rights = current.policy.rights(&peer, token.as_ref())?;
-        Session { realm, rights, gate, peer, program: cut(&program, MAX_PROGRAM_BYTES), pid }
-            .answer(&mut link, request)
-            .await
+            timeout_at(caller.deadline, link.opening()).await.map_err(late)??;
+        Session::admit(caller, token.as_ref(), &program, pid)?.answer(&mut link, request).await
     };
     if let Err(error) = answered.await {
         tracing::debug!("refused a request: {error}");
@@ -73,6 +45,13 @@ pub(super) async fn serve(
 }
 
 impl Session {
+    /// Lets a caller in with what the present rules grant it, unless that is nothing.
+    pub fn admit(caller: Caller, token: Option<&Token>, program: &str, pid: u32) -> Result<Self> {
+        let (realm, peer) = (caller.realm.clone(), caller.peer.clone()?);
+        let rights = caller.gate.borrow().policy.rights(&peer, token)?;
+        Ok(Self { realm, rights, caller, peer, program: cut(program, MAX_PROGRAM_BYTES), pid })
+    }
+
     async fn answer(self, link: &mut Link, mut request: Request) -> Result<()> {
         if request.channel_mut().is_some_and(|name| matches!(name.parse(), Ok(End::Mounted { .. })))
         {
@@ -171,11 +150,8 @@ impl Session {
         blocking(move || Ok(source.compile()?.within(rights.types(Right::Read, &channel)?))).await
     }
 
-    /// Ends when the rules are replaced. The client then reconnects, and is checked against them.
     pub async fn until_reload(&mut self) -> Error {
-        // The realm, and so the sender, outlives us.
-        let _ = self.gate.changed().await;
-        error!(NoServer, "the server has reloaded its configuration")
+        self.caller.until_reload().await
     }
 
     /// A request in this client's name, to pass on.

@@ -19,6 +19,17 @@ pub struct ServerInfo {
     pub started: Time,
     /// The addresses on which it takes TCP connections.
     pub listening: Vec<SocketAddr>,
+    /// Those on which it speaks DataLink.
+    pub datalink: Vec<SocketAddr>,
+    /// Those on which it speaks HTTP.
+    pub http: Vec<SocketAddr>,
+}
+
+impl ServerInfo {
+    /// All its addresses, whatever it speaks there.
+    pub fn addresses(&self) -> impl Iterator<Item = SocketAddr> {
+        self.listening.iter().chain(&self.datalink).chain(&self.http).copied()
+    }
 }
 
 /// A channel at one moment.

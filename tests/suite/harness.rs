@@ -229,7 +229,7 @@ pub fn raise_descriptor_limit() {
 }
 
 /// An address that no other test uses, so that a port stays free while its server is down.
-fn own_loopback_address() -> SocketAddr {
+pub fn own_loopback_address() -> SocketAddr {
     ([127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(..)], 0).into()
 }
 

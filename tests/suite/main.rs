@@ -2,9 +2,12 @@
 
 mod channels;
 mod cli;
+mod datalink;
 mod faults;
 mod filters;
 mod harness;
+mod http;
 mod library;
 mod nats;
 mod over_tcp;
+mod page;

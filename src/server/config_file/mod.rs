@@ -16,7 +16,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::access::{Right, Rule, Who};
-use super::config::{Config, TlsFiles, check_flush_interval, check_workers};
+use super::config::{Config, DataLink, TlsFiles, check_flush_interval, check_workers};
 use super::identity::Identity;
 use super::{access, values};
 use crate::error::{Result, error};
@@ -33,6 +33,12 @@ struct Top {
     workers: Key<usize>,
     #[serde(default)]
     listen: Vec<Spanned<String>>,
+    #[serde(default)]
+    datalink: Vec<DataLinkTable>,
+    #[serde(default)]
+    http: Vec<Spanned<String>>,
+    #[serde(default)]
+    http_hosts: Vec<String>,
     tls: Key<Tls>,
     #[serde(default)]
     access: Vec<Spanned<Access>>,
@@ -54,6 +60,13 @@ struct Top {
 enum Size {
     Bytes(u64),
     Text(String),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table [[datalink]]")]
+struct DataLinkTable {
+    address: Spanned<String>,
+    channel: Key<String>,
 }
 
 #[derive(Deserialize)]
@@ -109,6 +122,14 @@ impl Top {
             source.optional(self.flush_interval, interval)?.unwrap_or(config.flush_interval);
         config.workers = source.optional(self.workers, check_workers)?.unwrap_or(config.workers);
         config.listen = source.each(self.listen, |text| values::listen_address(&text))?;
+        for DataLinkTable { address, channel } in self.datalink {
+            config.datalink.push(DataLink::new(
+                source.one(address, |text| values::listen_address(&text))?,
+                source.optional(channel, channel_name)?.as_deref().unwrap_or(MAIN_CHANNEL),
+            ));
+        }
+        config.http = source.each(self.http, |text| values::listen_address(&text))?;
+        config.http_hosts = self.http_hosts;
         config.tls = self.tls.map(|tls| Tls::read(tls, source)).transpose()?;
         for rule in self.access {
             config.access.push(Access::read(rule, source)?);

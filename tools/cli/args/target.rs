@@ -44,6 +44,10 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn channel_name(&self) -> &str {
+        &self.channel
+    }
+
     /// Reaches the server.
     pub fn realm(&self) -> Result<Realm> {
         let (server, mut connector) = (self.server()?, Connector::new());

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ringbus::server::{Config, Server, listen_address};
+use ringbus::server::{Config, DataLink, Server, listen_address};
 use ringbus::{ErrorKind, MAIN_CHANNEL};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::level_filters::LevelFilter;
@@ -47,6 +47,18 @@ pub struct Args {
     #[arg(long, value_name = "ADDR", value_parser = listen_address)]
     listen: Vec<SocketAddr>,
 
+    /// Speak DataLink on this address, such as localhost:16000, for the --channel. It may be repeated
+    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
+    datalink: Vec<SocketAddr>,
+
+    /// Serve the status page, metrics and HTTP interface on this address, such as localhost:7480. It may be repeated
+    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
+    http: Vec<SocketAddr>,
+
+    /// A name by which browsers may reach --http, apart from localhost and addresses. It may be repeated
+    #[arg(long, value_name = "NAME")]
+    http_host: Vec<String>,
+
     /// How many threads serve all connections, from 1 to 256 [default: one a core, up to 4]
     #[arg(long, value_name = "N")]
     workers: Option<usize>,
@@ -70,10 +82,19 @@ impl Args {
         }
         config.flush_interval = self.flush_interval.unwrap_or(config.flush_interval);
         config.workers = self.workers.unwrap_or(config.workers);
-        if !self.listen.is_empty() {
-            config.listen.clone_from(&self.listen);
-        }
+        let datalink = self.datalink.iter().map(|it| DataLink::new(*it, target.channel_name()));
+        lay_over(&mut config.datalink, datalink.collect());
+        lay_over(&mut config.listen, self.listen.clone());
+        lay_over(&mut config.http, self.http.clone());
+        lay_over(&mut config.http_hosts, self.http_host.clone());
         Ok(config)
+    }
+}
+
+/// A flag that is given at all replaces the file's whole list.
+fn lay_over<T>(configured: &mut Vec<T>, flags: Vec<T>) {
+    if !flags.is_empty() {
+        *configured = flags;
     }
 }
 

@@ -37,7 +37,11 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
         ("flush interval", format!("{:?}", Duration::from_millis(status.flush_interval_ms))),
         ("server", format!("ringbus {}, pid {}, since {started}", server.version, server.pid)),
     ]);
-    lines.extend(server.listening.iter().map(|address| ("listening", address.to_string())));
+    for (name, addresses) in
+        [("listening", &server.listening), ("datalink", &server.datalink), ("http", &server.http)]
+    {
+        lines.extend(addresses.iter().map(|address| (name, address.to_string())));
+    }
     facts::show(args.json, &status, lines)?;
     Ok(Outcome::Complete)
 }

@@ -1,0 +1,1 @@
+//! DataLink, by hand and through the clients that networks run.
