@@ -9,6 +9,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::hosted::Hosted;
+use super::span::Span;
 use super::tap::Tap;
 use super::turn::Turn;
 use crate::error::Result;
@@ -19,11 +20,33 @@ use crate::wire::{Page, TypeSummary};
 const MAX_TALLY_BYTES: usize = 64 << 20;
 /// How many may be under way at once, since each keeps that much until its client has read it.
 pub(super) const MAX_CENSUSES: usize = 8;
-const ENTRY_BYTES: usize = 96;
+const ENTRY_BYTES: usize = 128;
 const PAGE_TYPES: usize = 1000;
 /// How long one call reads, so that the client hears from us and a stop is not held up.
 const SLICE: Duration = Duration::from_millis(200);
 
+/// What a ring holds of one type, with the spans of its oldest and newest message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Held {
+    pub summary: TypeSummary,
+    pub oldest: Span,
+    pub newest: Span,
+}
+
+/// How many of the types that the ring holds pass the selection.
+#[allow(dead_code)]
+pub(super) fn count(channel: Arc<Hosted>, selection: Selection) -> Result<u64> {
+    let (mut census, mut count) = (Census::new(channel, selection), 0);
+    loop {
+        let page = census.next_page()?;
+        count += page.items.len() as u64;
+        if page.last {
+            return Ok(count);
+        }
+    }
+}
+
+/// Lists the types that pass a selection, in the order of their names.
 #[derive(Debug)]
 pub(super) struct Census {
     channel: Arc<Hosted>,
@@ -55,8 +78,8 @@ struct Tallies {
 struct Tally {
     count: u64,
     bytes: u64,
-    oldest: (Seq, Time),
-    newest: (Seq, Time),
+    oldest: (Seq, Time, Span),
+    newest: (Seq, Time, Span),
 }
 
 impl Census {
@@ -64,12 +87,12 @@ impl Census {
         Self { channel, selection, pass: None, counted: Vec::new(), resume: Some("".into()) }
     }
 
-    pub fn next_page(&mut self) -> Result<Page<TypeSummary>> {
+    pub fn next_page(&mut self) -> Result<Page<Held>> {
         if self.counted.is_empty() {
             self.count_for_a_while()?;
         }
         let page = self.counted.drain(self.counted.len().saturating_sub(PAGE_TYPES)..).rev();
-        let items = page.map(|(name, tally)| tally.summary(name)).collect();
+        let items = page.map(|(name, tally)| tally.held(name)).collect();
         Ok(Page {
             items,
             last: self.counted.is_empty() && self.pass.is_none() && self.resume.is_none(),
@@ -117,7 +140,7 @@ impl Pass {
 impl Tallies {
     fn add(&mut self, message: Message<'_>) {
         let (name, bytes) = (message.type_name(), message.payload().len() as u64);
-        let place = (message.seq(), message.time());
+        let place = (message.seq(), message.time(), Span::of(message));
         if name < &*self.from || self.until.as_deref().is_some_and(|until| name >= until) {
             return;
         }
@@ -147,8 +170,8 @@ impl Tallies {
 }
 
 impl Tally {
-    fn summary(self, name: Box<str>) -> TypeSummary {
-        TypeSummary {
+    fn held(self, name: Box<str>) -> Held {
+        let summary = TypeSummary {
             type_name: name.into(),
             count: self.count,
             bytes: self.bytes,
@@ -156,6 +179,7 @@ impl Tally {
             oldest_time: self.oldest.1,
             newest_seq: self.newest.0,
             newest_time: self.newest.1,
-        }
+        };
+        Held { summary, oldest: self.oldest.2, newest: self.newest.2 }
     }
 }

@@ -45,6 +45,7 @@ mod realm;
 mod reload;
 mod routes;
 mod session;
+mod span;
 mod subscribers;
 mod tap;
 mod tenure;

@@ -12,7 +12,7 @@ use super::{Realm, admin, blocking, imports, joins, publishing, reading, subscri
 use crate::error::{Error, Result, error};
 use crate::message::{Selection, SelectionSource, Seq, Time};
 use crate::ring::{ClientInfo, Role};
-use crate::wire::{End, Opening, Request, Token};
+use crate::wire::{End, Opening, Page, Request, Token};
 
 /// As much of a client's own words as is kept.
 const MAX_PROGRAM_BYTES: usize = 64;
@@ -130,7 +130,8 @@ impl Session {
                 loop {
                     let page;
                     (page, census) = blocking(move || Ok((census.next_page()?, census))).await?;
-                    link.reply(&page).await?;
+                    let items: Vec<_> = page.items.into_iter().map(|held| held.summary).collect();
+                    link.reply(&Page { items, last: page.last }).await?;
                     if page.last {
                         return Ok(());
                     }
