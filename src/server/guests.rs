@@ -9,7 +9,10 @@ use crate::message::Seq;
 use crate::ring::ClientInfo;
 
 #[derive(Debug, Default)]
-pub(super) struct Guests(Mutex<Vec<Weak<Guest>>>);
+pub(super) struct Guests {
+    present: Mutex<Vec<Weak<Guest>>>,
+    lost_total: Arc<AtomicU64>,
+}
 
 /// It is listed for as long as it is kept.
 #[derive(Debug)]
@@ -17,17 +20,24 @@ pub(super) struct Guest {
     info: ClientInfo,
     seq: AtomicU64,
     lost: AtomicU64,
+    lost_total: Arc<AtomicU64>,
 }
 
 impl Guests {
     pub fn admit(&self, info: ClientInfo) -> Arc<Guest> {
-        let guest = Arc::new(Guest { seq: info.seq.get().into(), lost: 0.into(), info });
-        let mut guests = lock(&self.0);
+        let (seq, lost_total) = (info.seq.get().into(), self.lost_total.clone());
+        let guest = Arc::new(Guest { info, seq, lost: 0.into(), lost_total });
+        let mut guests = lock(&self.present);
         if guests.len() == guests.capacity() {
             guests.retain(|guest| guest.strong_count() > 0);
         }
         guests.push(Arc::downgrade(&guest));
         guest
+    }
+
+    /// How many messages all its readers have missed since the server started, departed ones too.
+    pub fn lost_total(&self) -> u64 {
+        self.lost_total.load(Relaxed)
     }
 
     pub fn list(&self) -> Vec<ClientInfo> {
@@ -36,7 +46,7 @@ impl Guests {
             lost: guest.lost.load(Relaxed),
             ..guest.info.clone()
         };
-        lock(&self.0).iter().filter_map(Weak::upgrade).map(describe).collect()
+        lock(&self.present).iter().filter_map(Weak::upgrade).map(describe).collect()
     }
 }
 
@@ -47,5 +57,6 @@ impl Guest {
 
     pub fn report_lost(&self, count: u64) {
         self.lost.fetch_add(count, Relaxed);
+        self.lost_total.fetch_add(count, Relaxed);
     }
 }

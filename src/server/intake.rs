@@ -12,7 +12,7 @@ use super::hosted::Hosted;
 use super::producers::{self, Producers, Ticket};
 use super::{blocking, lock};
 use crate::error::{Result, error};
-use crate::message::{Body, Bookmark, Loss, Shape, Stamp, Time, check_batch_size};
+use crate::message::{Batch, Body, Bookmark, Loss, Shape, Stamp, Time, check_batch_size};
 use crate::ring::{Appender, Blocked, Ring};
 use crate::wire::Stored;
 
@@ -22,6 +22,9 @@ const CAUTION: Duration = Duration::from_secs(2);
 /// How long a ring that cannot take a frame is waited for. The client may then try again.
 const PATIENCE: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(2);
+
+/// The place after the frame, or why the ring cannot take it just now.
+type Attempt = Result<std::result::Result<Bookmark, Blocked>>;
 
 #[derive(Debug, Default)]
 pub(super) struct Intake {
@@ -80,11 +83,7 @@ pub(super) async fn store(
     ticket: &Ticket,
     parcel: &mut Parcel,
 ) -> Result<Bookmark> {
-    if let Ok(mut intake) = channel.intake.try_lock()
-        && intake.slot.is_some()
-        && intake.stalled.is_none_or(|at| at.elapsed() > CAUTION)
-        && let Ok(end) = intake.try_store(channel, ticket, parcel)?
-    {
+    if let Some(end) = at_once(channel, |intake| intake.try_store(channel, ticket, parcel))? {
         return Ok(end);
     }
     let (channel, ticket, taken) = (channel.clone(), ticket.clone(), std::mem::take(parcel));
@@ -100,9 +99,40 @@ pub(super) fn store_patiently(
     ticket: &Ticket,
     parcel: &Parcel,
 ) -> Result<Bookmark> {
+    patiently(channel, |intake| intake.try_store(channel, ticket, parcel))
+}
+
+/// Stores a batch for a sender that never sends it again, and so needs no stamp. Returns the place
+/// after it. The batch must not be empty, and after a failure it may be.
+pub(super) async fn store_once(channel: &Arc<Hosted>, batch: &mut Batch) -> Result<Bookmark> {
+    if let Some(end) = at_once(channel, |intake| intake.try_append(channel, batch.body()))? {
+        return Ok(end);
+    }
+    let (channel, taken) = (channel.clone(), std::mem::take(batch));
+    let end;
+    (end, *batch) = blocking(move || {
+        let body = taken.body();
+        Ok((patiently(&channel, |intake| intake.try_append(&channel, body))?, taken))
+    })
+    .await?;
+    Ok(end)
+}
+
+/// Makes the attempt on this worker, if that is unlikely to stall it.
+fn at_once(
+    channel: &Hosted,
+    attempt: impl FnOnce(&mut Intake) -> Attempt,
+) -> Result<Option<Bookmark>> {
+    let intake = channel.intake.try_lock().ok().filter(|intake| {
+        intake.slot.is_some() && intake.stalled.is_none_or(|at| at.elapsed() > CAUTION)
+    });
+    intake.map_or(Ok(None), |mut intake| Ok(attempt(&mut intake)?.ok()))
+}
+
+fn patiently(channel: &Hosted, attempt: impl Fn(&mut Intake) -> Attempt) -> Result<Bookmark> {
     let started = Instant::now();
     loop {
-        let outcome = lock(&channel.intake).try_store(channel, ticket, parcel)?;
+        let outcome = attempt(&mut lock(&channel.intake))?;
         match outcome.map_err(Blocked::cause) {
             Ok(end) => return Ok(end),
             Err(cause) if started.elapsed() > PATIENCE => {
@@ -119,16 +149,20 @@ impl Intake {
         self.slot = None;
     }
 
-    fn try_store(
-        &mut self,
-        channel: &Hosted,
-        ticket: &Ticket,
-        parcel: &Parcel,
-    ) -> Result<std::result::Result<Bookmark, Blocked>> {
+    fn try_store(&mut self, channel: &Hosted, ticket: &Ticket, parcel: &Parcel) -> Attempt {
+        let Parcel { ref bytes, shape, crc, number } = *parcel;
         let last = self.producers.last_mut(ticket)?;
-        if let Some(stored) = last.filter(|stored| stored.number >= parcel.number) {
+        if let Some(stored) = last.filter(|stored| stored.number >= number) {
             return Ok(Ok(stored.end));
         }
+        let outcome = self.try_append(channel, Body { bytes, shape, crc })?;
+        if let Ok(end) = outcome {
+            *self.producers.last_mut(ticket)? = Some(Stored { number, end });
+        }
+        Ok(outcome)
+    }
+
+    fn try_append(&mut self, channel: &Hosted, body: Body<'_>) -> Attempt {
         let (ring, appender) = match &mut self.slot {
             Some(slot) => slot,
             empty => {
@@ -137,21 +171,16 @@ impl Intake {
                 empty.insert((ring, appender))
             }
         };
-        let records = parcel.shape.body_bytes() - parcel.shape.trailer_bytes();
-        check_batch_size(parcel.shape.count(), records as usize, ring.header.max_batch_bytes())?;
+        let records = body.shape.body_bytes() - body.shape.trailer_bytes();
+        check_batch_size(body.shape.count(), records as usize, ring.header.max_batch_bytes())?;
 
         let started = Instant::now();
-        let outcome = appender.append(
-            ring,
-            Body { bytes: &parcel.bytes, shape: parcel.shape, crc: parcel.crc },
-            Time::now(),
-        );
+        let outcome = appender.append(ring, body, Time::now());
         if started.elapsed() > STALL {
             self.stalled = Some(Instant::now());
         }
         match outcome {
             Ok(end) => {
-                *last = Some(Stored { number: parcel.number, end });
                 channel.roster.witness(end.ring, end.seq);
                 channel.news.announce(ring);
                 channel.roster.ring_bell();
