@@ -9,7 +9,7 @@ use super::directory::Directory;
 use super::gate::Gate;
 use super::listen::Protocol;
 use super::routes::MAX_ROUTES;
-use super::{DeclaredJoin, DeclaredMount, DeclaredSubscriber, Route, Rule};
+use super::{DeclaredJoin, DeclaredMount, DeclaredSubscriber, Route, Rule, web_origin};
 use crate::error::{Result, error};
 use crate::ring::check_size;
 use crate::wire::{ChannelOptions, MAX_CHANNELS, check_channel_name};
@@ -32,7 +32,8 @@ pub struct Config {
     pub datalink: Vec<DataLink>,
     /// Where to speak HTTP, under the same rules; by default nowhere.
     pub http: Vec<SocketAddr>,
-    /// The names by which browsers may reach the HTTP listeners, apart from `localhost` and addresses.
+    /// The names by which the HTTP listeners may be reached, apart from addresses, `localhost` and
+    /// this machine's own name.
     pub http_hosts: Vec<String>,
     /// Who may do what, apart from the server's own user and root, who may do all through the Unix
     /// socket. With no rules, loopback may read and publish.
@@ -129,6 +130,7 @@ impl Config {
             }
         }
         self.datalink.iter().try_for_each(|it| check_channel_name(&it.channel))?;
+        self.http_hosts.iter().try_for_each(|name| web_origin::check_name(name))?;
         if self.channels.len() > MAX_CHANNELS {
             let count = self.channels.len();
             return Err(error!(

@@ -53,6 +53,7 @@ mod turn;
 mod upkeep;
 mod users;
 mod values;
+mod web_origin;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
