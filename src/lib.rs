@@ -26,7 +26,8 @@
 //! # Features
 //!
 //! With `default-features = false` this is the client alone, with no async runtime. The feature
-//! `tls` adds TLS to it, `server` adds the module of that name too, and `cli`, the default, adds the `ringbus` program.
+//! `tls` adds TLS to it, `server` adds the modules `server` and `text` too, and `cli`, the default,
+//! adds the `ringbus` program.
 
 // The owner's side of the ring is written beside the clients' side, and only the server calls it.
 #![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports))]
@@ -37,6 +38,8 @@ mod message;
 mod ring;
 #[cfg(feature = "server")]
 pub mod server;
+#[cfg(feature = "server")]
+pub mod text;
 mod wire;
 
 pub use client::{

@@ -167,6 +167,14 @@ impl From<&Selection> for SelectionSource {
 }
 
 impl SelectionSource {
+    pub fn new(
+        matching: Option<String>,
+        rejecting: Option<String>,
+        filter: Option<String>,
+    ) -> Self {
+        Self { matching, rejecting, filter }
+    }
+
     pub fn compile(&self) -> Result<Selection> {
         Ok(Selection {
             matching: self.matching.as_deref().map(compile).transpose()?,

@@ -1,4 +1,4 @@
-//! Answers the requests that list and change channels, any of which may take long.
+//! Answers the requests that change channels, any of which may take long.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,16 +16,6 @@ use crate::wire::Page;
 pub(super) const MAX_CHANGES: usize = 4;
 /// Half of the shortest silence that a client may ask to put up with.
 const KEEP_ALIVE: Duration = Duration::from_millis(100);
-
-pub(super) async fn list(session: Session, link: &mut Link) -> Result<()> {
-    let Session { realm, rights, .. } = session;
-    let statuses = blocking(move || {
-        let seen = realm.channels.names().into_iter().filter(|name| rights.sees(name));
-        // Only one that has been deleted meanwhile has no status.
-        Ok(seen.filter_map(|name| realm.status(&name).ok()).collect())
-    });
-    reply_when_done(link, statuses).await
-}
 
 pub(super) async fn change<T: Serialize + Send + 'static>(
     session: Session,

@@ -43,6 +43,7 @@ mod publishing;
 mod reading;
 mod realm;
 mod reload;
+mod reports;
 mod routes;
 mod session;
 mod span;

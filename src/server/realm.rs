@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 
 use super::Config;
@@ -40,7 +40,7 @@ pub(super) struct Realm {
     /// Turns at reading for clients whose selections are costly.
     pub costly_turns: Semaphore,
     epoch: Instant,
-    censuses: Semaphore,
+    censuses: Arc<Semaphore>,
     /// Dropped last, so that the next server finds the rings free.
     pub directory: Directory,
 }
@@ -78,7 +78,7 @@ impl Realm {
             compilers: Semaphore::new(2),
             costly_turns: Semaphore::new(MAX_COSTLY_TURNS),
             epoch: Instant::now(),
-            censuses: Semaphore::new(MAX_CENSUSES),
+            censuses: Arc::new(Semaphore::new(MAX_CENSUSES)),
             directory,
         })
     }
@@ -121,8 +121,8 @@ impl Realm {
     }
 
     /// The right to take a census.
-    pub fn permit_census(&self) -> Result<SemaphorePermit<'_>> {
-        self.censuses.try_acquire().map_err(|_| {
+    pub fn permit_census(&self) -> Result<OwnedSemaphorePermit> {
+        self.censuses.clone().try_acquire_owned().map_err(|_| {
             error!(LimitReached, "{MAX_CENSUSES} lists of types are being read, which is the limit")
         })
     }

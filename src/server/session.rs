@@ -6,13 +6,12 @@ use tokio::time::timeout_at;
 
 use super::access::{Peer, Right, Rights};
 use super::caller::{Caller, REQUEST_TIMEOUT};
-use super::census::Census;
 use super::link::{Link, Socket};
 use super::{Realm, admin, blocking, imports, joins, publishing, reading, subscribers};
 use crate::error::{Error, Result, error};
 use crate::message::{Selection, SelectionSource, Seq, Time};
 use crate::ring::{ClientInfo, Role};
-use crate::wire::{End, Opening, Page, Request, Token};
+use crate::wire::{End, Opening, Request, Token};
 
 /// As much of a client's own words as is kept.
 const MAX_PROGRAM_BYTES: usize = 64;
@@ -89,20 +88,8 @@ impl Session {
                 )
                 .await
             }
-            Request::Status { channel } => {
-                rights.require_any(&channel)?;
-                link.reply(&blocking(move || realm.status(&channel)).await?).await
-            }
-            Request::Clients { channel } => {
-                if !rights.require(Right::Read, &channel)? {
-                    return Err(error!(
-                        Denied,
-                        "access denied: listing clients needs the right to read all types"
-                    ));
-                }
-                link.reply_in_pages(blocking(move || realm.channel(&channel)?.clients()).await?)
-                    .await
-            }
+            Request::Status { channel } => link.reply(&self.status(channel).await?).await,
+            Request::Clients { channel } => link.reply_in_pages(self.clients(channel).await?).await,
             Request::Subscribers { channel, about } => {
                 Box::pin(subscribers::answer(self, link, &channel, about)).await
             }
@@ -113,7 +100,7 @@ impl Session {
             Request::Import { channel, join } => {
                 Box::pin(imports::serve(self, link, &channel, join)).await
             }
-            Request::Channels => admin::list(self, link).await,
+            Request::Channels => admin::reply_when_done(link, self.channels()).await,
             Request::Create { channel, options } => {
                 admin::change(self, link, channel, move |realm, name| realm.create(name, &options))
                     .await
@@ -124,14 +111,11 @@ impl Session {
             }
             Request::Delete { channel } => admin::change(self, link, channel, Realm::delete).await,
             Request::Types { channel, selection } => {
-                let selection = self.compile(&channel, selection).await?;
-                let _permit = realm.permit_census()?;
-                let mut census = Box::new(Census::new(realm.channel(&channel)?, selection));
+                let mut types = self.types(&channel, selection).await?;
                 loop {
                     let page;
-                    (page, census) = blocking(move || Ok((census.next_page()?, census))).await?;
-                    let items: Vec<_> = page.items.into_iter().map(|held| held.summary).collect();
-                    link.reply(&Page { items, last: page.last }).await?;
+                    (page, types) = types.next_page().await?;
+                    link.reply(&page).await?;
                     if page.last {
                         return Ok(());
                     }

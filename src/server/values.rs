@@ -1,13 +1,12 @@
 //! Reads the values of settings as people write them.
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::time::Duration;
 
 use bytesize::ByteSize;
-use jiff::{Span, SpanRelativeTo};
 
 use crate::error::{Result, error};
 use crate::ring::check_size;
+pub use crate::text::duration;
 
 /// Reads an address to listen on, such as `127.0.0.1:7400`, `[::]:7400` or `localhost:7400`.
 ///
@@ -30,16 +29,4 @@ pub fn ring_size(text: &str) -> Result<u64> {
         error!(InvalidInput, "invalid size {text:?}: expected one such as 64KiB, 256MiB or 2GB")
     })?;
     check_size(size.0)
-}
-
-/// Reads a duration, such as `250ms`, `1m` or `7d`. A day is 24 hours.
-pub fn duration(text: &str) -> Result<Duration> {
-    let span = text.trim().to_ascii_lowercase().parse::<Span>();
-    let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    signed.and_then(Duration::try_from).map_err(|_| {
-        error!(
-            InvalidInput,
-            "invalid duration {text:?}: expected one such as 250ms, 5s, 1m, 1.5h or 7d"
-        )
-    })
 }

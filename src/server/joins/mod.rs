@@ -19,7 +19,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 pub(super) use mounts::forward;
-pub(super) use requests::answer;
+pub(super) use requests::{answer, list, list_mounts};
 
 use super::lock;
 use crate::error::{ErrorKind, Result, error};

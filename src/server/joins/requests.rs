@@ -7,7 +7,7 @@ use crate::server::admin::{self, reply_when_done};
 use crate::server::blocking;
 use crate::server::link::Link;
 use crate::server::session::Session;
-use crate::wire::{Direction, End, JoinInfo, JoinRequest};
+use crate::wire::{Direction, End, JoinInfo, JoinRequest, MountInfo};
 
 /// No channel has this name, so only a rule for all channels covers it.
 const EVERYWHERE: &str = "*";
@@ -36,25 +36,8 @@ pub async fn answer(session: Session, link: &mut Link, request: JoinRequest) -> 
             rights.require(Right::Admin, EVERYWHERE)?;
             change(session, link, move |joins| joins.unmount(&name)).await
         }
-        JoinRequest::Mounts => {
-            rights.require_any(EVERYWHERE)?;
-            link.reply_in_pages(realm.joins.list_mounts()).await
-        }
-        JoinRequest::List => {
-            let listed = blocking(move || {
-                let lag = |channel: &str, through| {
-                    let ring = realm.channel(channel).and_then(|channel| channel.ring()).ok()?;
-                    Some(ring.leaps().count(through + 1..ring.next_seq().ok()?))
-                };
-                Ok(realm
-                    .joins
-                    .list(lag)
-                    .into_iter()
-                    .filter(|info| may_see(&rights, info))
-                    .collect())
-            });
-            reply_when_done(link, listed).await
-        }
+        JoinRequest::Mounts => link.reply_in_pages(list_mounts(&session)?).await,
+        JoinRequest::List => reply_when_done(link, list(&session)).await,
         JoinRequest::Report { join, info, is_removed } => {
             let (right, End::Local(channel)) = (match info.direction {
                 Direction::Outgoing => (Right::Read, &info.source),
@@ -74,6 +57,24 @@ pub async fn answer(session: Session, link: &mut Link, request: JoinRequest) -> 
             link.reply_in_pages(vec![()]).await
         }
     }
+}
+
+pub fn list_mounts(session: &Session) -> Result<Vec<MountInfo>> {
+    session.rights.require_any(EVERYWHERE)?;
+    Ok(session.realm.joins.list_mounts())
+}
+
+/// The joins that this client may see.
+pub async fn list(session: &Session) -> Result<Vec<JoinInfo>> {
+    let (realm, rights) = (session.realm.clone(), session.rights.clone());
+    blocking(move || {
+        let lag = |channel: &str, through| {
+            let ring = realm.channel(channel).and_then(|channel| channel.ring()).ok()?;
+            Some(ring.leaps().count(through + 1..ring.next_seq().ok()?))
+        };
+        Ok(realm.joins.list(lag).into_iter().filter(|info| may_see(&rights, info)).collect())
+    })
+    .await
 }
 
 /// An end that is given by its address makes the server reach out, so that needs all rights.

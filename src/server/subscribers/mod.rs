@@ -23,7 +23,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::sleep;
 
-pub(super) use requests::answer;
+pub(super) use requests::{answer, list};
 pub(super) use worker::serve;
 
 use super::hosted::Hosted;

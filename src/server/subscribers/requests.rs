@@ -13,7 +13,9 @@ use crate::server::hosted::Hosted;
 use crate::server::link::Link;
 use crate::server::session::Session;
 use crate::server::{blocking, lock};
-use crate::wire::{DEAD_LETTER_CHANNEL, MAX_IN_FLIGHT, SubscriberOptions, SubscriberRequest};
+use crate::wire::{
+    DEAD_LETTER_CHANNEL, MAX_IN_FLIGHT, SubscriberInfo, SubscriberOptions, SubscriberRequest,
+};
 
 pub async fn answer(
     session: Session,
@@ -75,26 +77,21 @@ pub async fn answer(
             })
             .await
         }
-        SubscriberRequest::List => {
-            let surveys = call(&channel, |round| {
-                round
-                    .subscribers
-                    .iter_mut()
-                    .map(|it| it.survey(&mut round.books))
-                    .collect::<Result<Vec<_>>>()
-            });
-            let listed = async {
-                let Some(surveys) = surveys else { return Ok(Vec::new()) };
-                let (surveys, _permit, channel) =
-                    (surveys.await?, session.realm.permit_census()?, channel.clone());
-                blocking(move || {
-                    surveys.into_iter().map(|survey| survey.complete(&channel)).collect()
-                })
-                .await
-            };
-            reply_when_done(link, listed).await
-        }
+        SubscriberRequest::List => reply_when_done(link, list(&session, &channel.name)).await,
     }
+}
+
+/// Each subscriber of the channel, in the order of their names.
+pub async fn list(session: &Session, channel: &str) -> Result<Vec<SubscriberInfo>> {
+    require_reading(session, channel)?;
+    let channel = session.realm.channel(channel)?;
+    let surveys = call(&channel, |round| {
+        let subscribers = round.subscribers.iter_mut();
+        subscribers.map(|it| it.survey(&mut round.books)).collect::<Result<Vec<_>>>()
+    });
+    let Some(surveys) = surveys else { return Ok(Vec::new()) };
+    let (surveys, _permit) = (surveys.await?, session.realm.permit_census()?);
+    blocking(move || surveys.into_iter().map(|survey| survey.complete(&channel)).collect()).await
 }
 
 /// A subscriber shows messages of any type, so a right that is limited by type is not enough.

@@ -4,14 +4,13 @@
 
 pub mod credentials;
 mod reading;
-mod start;
 mod target;
 
 use clap::Parser;
 use clap::error::ErrorKind;
 
 pub use reading::{Extent, Patterns};
-pub use start::{start, time};
+pub use ringbus::text::{start, time};
 pub use target::Target;
 
 use crate::commands::Command;

@@ -8,12 +8,12 @@ use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use ringbus::text::{self, Decoder, Delivery, Entry};
 use ringbus::{Batch, ErrorKind, MAX_PAYLOAD_BYTES, Metadata, Publisher};
 
 use crate::args::Target;
-use crate::input::jsonl::{self, Entry};
-use crate::input::{Delivery, Input, Lines, properties};
-use crate::outcome::{Failure, Outcome, Result};
+use crate::input::{DeliveryArgs, Input, Lines};
+use crate::outcome::{Context, Failure, Outcome, Result};
 use crate::output;
 
 /// Large enough that an append costs nothing per line, and small enough to stay in the cache.
@@ -64,7 +64,7 @@ pub struct Args {
     sync: bool,
 
     #[command(flatten)]
-    delivery: Delivery,
+    delivery: DeliveryArgs,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -110,8 +110,12 @@ impl Args {
 }
 
 pub fn run(args: Args, target: &Target) -> Result<Outcome> {
-    let mut metadata = properties::from_arguments(&args.properties)?;
-    args.delivery.apply_over(&Delivery::default(), &mut metadata)?;
+    let (mut metadata, delivery) = (Metadata::new(), Delivery::from(args.delivery.clone()));
+    for argument in &args.properties {
+        let added = text::add_property(&mut metadata, argument);
+        added.context(format_args!("--prop '{argument:.80}'")).map_err(Failure::usage)?;
+    }
+    delivery.apply_over(&Delivery::default(), &mut metadata)?;
     let source = args.source()?;
     let mut sender = Sender::new(target.channel()?.publisher()?, args.sync);
     let mut gaps = 0;
@@ -125,20 +129,19 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
                 sender.add(type_name, line, &metadata)
             }),
         Source::Jsonl(input) => {
-            let mut decoder = jsonl::Decoder::new(metadata, args.delivery.clone());
-            sender.send_lines(
-                Lines::new(input, jsonl::MAX_LINE_BYTES),
-                |sender, line| match decoder.decode(line)? {
-                    Entry::Message { type_name, payload, metadata } => {
-                        sender.add(&type_name, payload, metadata)
-                    }
-                    Entry::Gap(gap) => {
-                        gaps += 1;
-                        output::report(format_args!("line {}: gap: {gap}", sender.line))
-                    }
-                    Entry::Blank => Ok(()),
-                },
-            )
+            let mut decoder = Decoder::new(metadata, delivery);
+            sender.send_lines(Lines::new(input, text::MAX_LINE_BYTES), |sender, line| match decoder
+                .decode(line)?
+            {
+                Entry::Message { type_name, payload, metadata } => {
+                    sender.add(&type_name, payload, metadata)
+                }
+                Entry::Gap(gap) => {
+                    gaps += 1;
+                    output::report(format_args!("line {}: gap: {gap}", sender.line))
+                }
+                Entry::Blank => Ok(()),
+            })
         }
     }?;
     Ok(Outcome::after_losses(gaps))

@@ -1,9 +1,7 @@
 //! Reads standard input or a file, in bounded memory.
 
 mod delivery;
-pub mod jsonl;
 mod lines;
-pub mod properties;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -12,7 +10,7 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
-pub use delivery::Delivery;
+pub use delivery::DeliveryArgs;
 pub use lines::Lines;
 
 use crate::outcome::{Context, Failure, Result};

@@ -1,10 +1,11 @@
 //! Shows one thing: as aligned lines of name and value, or as one JSON object.
 
 use bytesize::ByteSize;
+use ringbus::text::{escape, put};
 use ringbus::{RingSummary, Seq, Time, WhenFull};
 use serde::Serialize;
 
-use super::{Output, escape, put};
+use super::Output;
 use crate::outcome::Result;
 
 pub type Fact = (&'static str, String);

@@ -1,9 +1,10 @@
 //! Shows a list of any length in bounded memory: as an aligned table, or one JSON object a line.
 
+use ringbus::text::escape;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Output, escape};
+use super::Output;
 use crate::outcome::Result;
 
 /// Columns are fitted to this many rows at a time, and only ever widen.

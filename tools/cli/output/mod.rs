@@ -2,14 +2,11 @@
 //!
 //! Text is put together in memory, where nothing can fail, and only [`Output`] writes.
 
-mod delivery;
-mod escape;
 pub mod facts;
 mod listing;
-mod origin;
 mod printer;
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::fs::{File, FileType};
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
@@ -18,6 +15,7 @@ use std::time::{Duration, SystemTime};
 
 use nix::fcntl::{FcntlArg, fcntl};
 use ringbus::Time;
+use ringbus::text::escape;
 use rustix::event::PollFlags;
 
 pub use listing::{Column, Listing};
@@ -153,9 +151,4 @@ pub fn to_the_second(time: Time) -> String {
 /// A table's cell that may have no value.
 pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
-}
-
-/// Formats into memory.
-fn put(out: &mut Vec<u8>, text: fmt::Arguments<'_>) {
-    out.write_fmt(text).expect("writing to memory cannot fail");
 }

@@ -1,22 +1,19 @@
-//! Reads properties from `--prop` and from JSON. Each keeps its type and its value, or is refused.
+//! Reads properties from assignments and from JSON. Each keeps its type and its value, or is refused.
 
 use std::fmt;
 
-use ringbus::{Metadata, Value};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::jsonl::Text;
-use crate::outcome::{Context, Failure, Result};
+use super::decoder::Text;
+use crate::error::{Error, Result, error};
+use crate::message::{Metadata, Value};
 
-/// The properties that these `--prop` arguments give.
-pub fn from_arguments(arguments: &[String]) -> Result<Metadata> {
-    let mut metadata = Metadata::new();
-    for argument in arguments {
-        let added = assignment(argument).and_then(|(name, value)| add(&mut metadata, name, value));
-        added.context(format_args!("--prop '{argument:.80}'")).map_err(Failure::usage)?;
-    }
-    Ok(metadata)
+/// Adds the property that `KEY=VALUE` or `KEY:TYPE=VALUE` gives.
+///
+/// Without a type, the value is a number or a boolean if it would print back the same.
+pub fn add_property(metadata: &mut Metadata, text: &str) -> Result<()> {
+    assignment(text).and_then(|(name, value)| add(metadata, name, value))
 }
 
 fn assignment(argument: &str) -> Result<(&str, Value<'_>)> {
@@ -42,7 +39,7 @@ fn guess(text: &str) -> Value<'_> {
 }
 
 /// Adds the members of a JSON object.
-pub fn add_json(metadata: &mut Metadata, object: &RawValue) -> Result<()> {
+pub(super) fn add_json(metadata: &mut Metadata, object: &RawValue) -> Result<()> {
     let members =
         serde_json::Deserializer::from_str(object.get()).deserialize_map(Members(metadata));
     members
@@ -63,7 +60,7 @@ impl<'de> Visitor<'de> for Members<'_> {
         while let Some((Text(name), json)) = map.next_entry::<_, &RawValue>()? {
             outcome = outcome.and_then(|()| {
                 add_member(self.0, &name, json.get())
-                    .context(format_args!("property \"{name:.80}\""))
+                    .map_err(|error| error.about(format_args!("property \"{name:.80}\"")))
             });
         }
         Ok(outcome)
@@ -105,12 +102,12 @@ fn float(text: &str) -> Result<Value<'static>> {
 
 fn add(metadata: &mut Metadata, name: &str, value: Value<'_>) -> Result<()> {
     if metadata.properties().get(name).is_some() {
-        return Err(Failure::failed("this key is given twice"));
+        return Err(error!(InvalidInput, "this key is given twice"));
     }
     metadata.set(name, value)?;
     Ok(())
 }
 
-fn expected(what: impl fmt::Display) -> Failure {
-    Failure::failed(format_args!("expected {what}"))
+fn expected(what: impl fmt::Display) -> Error {
+    error!(InvalidInput, "expected {what}")
 }

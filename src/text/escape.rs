@@ -18,6 +18,7 @@ fn is_active(character: char) -> bool {
         )
 }
 
+/// Whether it is a space, or a character of ASCII that shows.
 #[inline]
 pub fn is_printable_ascii(byte: u8) -> bool {
     matches!(byte, b' '..=b'~')
@@ -60,7 +61,7 @@ pub fn text(out: &mut Vec<u8>, bytes: &[u8]) {
 
 /// Whether these bytes can stand between quotes in JSON as they are.
 #[inline]
-pub fn is_plain_json(bytes: &[u8]) -> bool {
+pub(super) fn is_plain_json(bytes: &[u8]) -> bool {
     all(bytes, |byte| is_printable_ascii(byte) & (byte != b'"') & (byte != b'\\'))
 }
 

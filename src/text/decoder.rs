@@ -1,4 +1,4 @@
-//! Reads back the lines that `--format jsonl` prints.
+//! Reads back the lines of JSON that messages and gaps print as.
 //!
 //! Keys that the ring assigns, such as `seq`, `time` and `origin`, are ignored. Content that cannot be
 //! stored is refused rather than dropped.
@@ -6,12 +6,12 @@
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ringbus::{Gap, GapReason, Loss, MAX_PAYLOAD_BYTES, Metadata, Seq};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Delivery, properties};
-use crate::outcome::{Context, Failure, Result};
+use crate::error::{Result, error};
+use crate::message::{Gap, GapReason, Loss, MAX_PAYLOAD_BYTES, Metadata, Seq};
 
 /// Room for the largest payload with each byte escaped as six, and for the other keys.
 pub const MAX_LINE_BYTES: usize = 8 * MAX_PAYLOAD_BYTES;
@@ -21,8 +21,18 @@ const EXPECTED: &str = r#"expected an object with "type", and either "text" or "
 /// What one line holds.
 #[derive(Debug)]
 pub enum Entry<'a> {
-    Message { type_name: Cow<'a, str>, payload: &'a [u8], metadata: &'a Metadata },
+    /// A message to store.
+    Message {
+        /// Its type, which is not checked yet.
+        type_name: Cow<'a, str>,
+        /// Its bytes.
+        payload: &'a [u8],
+        /// Its properties and delivery options.
+        metadata: &'a Metadata,
+    },
+    /// A gap that was met by whoever printed the lines.
     Gap(Gap),
+    /// Nothing but white space.
     Blank,
 }
 
@@ -60,7 +70,7 @@ impl From<GapLine> for Gap {
 #[derive(Deserialize)]
 pub(super) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
-/// Keeps the buffers that lines are decoded into.
+/// Reads lines of JSON, and keeps the buffers that they are decoded into.
 #[derive(Debug)]
 pub struct Decoder {
     payload: Vec<u8>,
@@ -76,17 +86,20 @@ impl Decoder {
         Self { payload: Vec::new(), metadata: Metadata::new(), common, delivery }
     }
 
+    /// Reads one line.
     pub fn decode<'a>(&'a mut self, line: &'a [u8]) -> Result<Entry<'a>> {
         // Any line may have a byte-order mark, since files get joined end to end.
-        let line = str::from_utf8(line).context("not UTF-8")?.trim_start_matches('\u{feff}');
+        let line = str::from_utf8(line)
+            .map_err(|cause| error!(InvalidInput, "not UTF-8: {cause}"))?
+            .trim_start_matches('\u{feff}');
         match line.trim_ascii_start().bytes().next() {
             None => return Ok(Entry::Blank),
             Some(b'{') => {}
-            Some(_) => return Err(Failure::failed(EXPECTED)),
+            Some(_) => return Err(error!(InvalidInput, "{EXPECTED}")),
         }
         let object: Object<'_> = serde_json::from_str(line)
             .map_err(|cause| cause.to_string().replace(" at line 1 column", " at column"))
-            .context("invalid JSON")?;
+            .map_err(|cause| error!(InvalidInput, "invalid JSON: {cause}"))?;
         let metadata = match (object.props.filter(|props| props.get() != "{}"), object.delivery) {
             (None, None) => &self.common,
             (props, delivery) => {
@@ -108,11 +121,13 @@ impl Decoder {
                 type_name
             }
             (Some(Text(type_name)), None, Some(Text(code)), None) => {
-                BASE64_STANDARD.decode_vec(&*code, &mut self.payload).context("invalid base64")?;
+                BASE64_STANDARD
+                    .decode_vec(&*code, &mut self.payload)
+                    .map_err(|cause| error!(InvalidInput, "invalid base64: {cause}"))?;
                 type_name
             }
             (None, None, None, Some(gap)) => return Ok(Entry::Gap(gap.into())),
-            _ => return Err(Failure::failed(EXPECTED)),
+            _ => return Err(error!(InvalidInput, "{EXPECTED}")),
         };
         Ok(Entry::Message { type_name, payload: &self.payload, metadata })
     }

@@ -1,8 +1,7 @@
 //! Prints where a message that came through joins was first stored.
 
-use ringbus::{Origin, RingId, Time};
-
 use super::put;
+use crate::message::{Origin, RingId, Time};
 
 /// Enough to tell rings apart by eye.
 const BRIEF_RING_DIGITS: usize = 8;
