@@ -75,6 +75,9 @@ impl Feed {
         deadline: &mut Deadline,
     ) -> Result<Option<Event<'static>>> {
         if let Some(gap) = unpacker.take_unreadable() {
+            if let Self::Mapped(feed) = self {
+                feed.report_gap(gap);
+            }
             return Ok(Some(Event::Gap(gap)));
         }
         match self {

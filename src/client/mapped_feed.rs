@@ -12,7 +12,7 @@ use super::pacing::Pacing;
 use super::relay::Relay;
 use super::wait::Deadline;
 use crate::error::Result;
-use crate::message::{Bookmark, Frame, Selection, Start};
+use crate::message::{Bookmark, Frame, Gap, Selection, Start};
 use crate::ring::{Follower, Ring, Roster, Status, Step};
 
 /// How long a reader polls before it sleeps, if its last wait was shorter than `BUSY`.
@@ -76,10 +76,17 @@ impl MappedFeed {
             Step::CaughtUp => self.wait(frame, bookmark, deadline)?,
             step => step,
         };
-        if let (Step::Gap(gap), Some(attachment)) = (step, self.own_attachment()) {
-            attachment.roster.report_lost(attachment.seat, gap.count().unwrap_or(0));
+        if let Step::Gap(gap) = step {
+            self.report_gap(gap);
         }
         Ok(step)
+    }
+
+    #[cold]
+    pub fn report_gap(&self, gap: Gap) {
+        if let Some(attachment) = self.own_attachment() {
+            attachment.roster.report_gap(attachment.seat, gap);
+        }
     }
 
     /// Moves to just after `bookmark`, or to wherever else `start` says.

@@ -5,6 +5,8 @@
 //!
 //! ```text
 //!    0  bell   u32: bit 0 says that someone sleeps; the other bits count the rings
+//!   64  how many messages the seats' readers have missed
+//!   72  how many gaps readers have met, for each of the four reasons
 //!  512  the server's own seat, with only a last number and a ring id
 //! 4096  seats  4096 of 512 bytes. A lock on a seat's first byte proves that its client lives.
 //!
@@ -26,9 +28,11 @@ use super::file::random;
 use super::layout::PAGE;
 use super::{Access, Mapping, Memory};
 use crate::error::{Context, Result, error};
-use crate::message::{RingId, Seq, Time};
+use crate::message::{Gap, GapReason, RingId, Seq, Time};
 
 const BELL: u64 = 0;
+const LOST_TOTAL: u64 = 64;
+const GAPS: u64 = 72;
 const SERVER_SEAT: u64 = 512;
 const SEAT_COUNT: u64 = 4096;
 const SEAT_BYTES: u64 = 512;
@@ -168,8 +172,34 @@ impl Roster {
         self.0.store(seat.0 + LAST_SEQ, last.get(), Relaxed);
     }
 
-    pub fn report_lost(&self, seat: Seat, count: u64) {
-        self.0.update(seat.0 + LOST, |lost| lost.saturating_add(count));
+    #[cold]
+    pub fn report_gap(&self, seat: Seat, gap: Gap) {
+        for word in [seat.0 + LOST, LOST_TOTAL] {
+            self.0.update(word, |lost| lost.saturating_add(gap.count().unwrap_or(0)));
+        }
+        self.count_gap(gap);
+    }
+
+    /// For a reader that has no seat.
+    pub fn count_gap(&self, gap: Gap) {
+        let index = match gap.reason {
+            GapReason::Overwritten => 0,
+            GapReason::Damaged => 1,
+            GapReason::PowerCut => 2,
+            GapReason::Upstream(_) => 3,
+        };
+        self.0.update(GAPS + 8 * index, |count| count.saturating_add(1));
+    }
+
+    /// How many gaps readers have met, by reason.
+    pub fn gaps(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        let reasons = ["overwritten", "damaged", "power-cut", "upstream"].into_iter().zip(0..);
+        reasons.map(|(reason, index)| (reason, self.0.load(GAPS + 8 * index, Relaxed)))
+    }
+
+    /// How many messages the readers with seats have missed, departed ones too.
+    pub fn lost_total(&self) -> u64 {
+        self.0.load(LOST_TOTAL, Relaxed)
     }
 
     /// For the server: notes that this ring has given out this number.

@@ -5,7 +5,7 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -32,6 +32,8 @@ pub(super) struct Hosted {
     path: PathBuf,
     /// None once the channel is deleted. The lock is held only to copy or replace the pointer.
     tenure: Mutex<Option<Arc<Tenure>>>,
+    /// The highest count of syncs that has been reported.
+    most_syncs: AtomicU64,
     /// Until this is set, no memory is spent on the pages ahead.
     expects_publishers: AtomicBool,
     pub roster: Roster,
@@ -64,6 +66,7 @@ impl Hosted {
             name: name.to_owned(),
             path,
             tenure: Mutex::new(Some(Arc::new(tenure))),
+            most_syncs: AtomicU64::new(0),
             expects_publishers: AtomicBool::new(false),
             roster,
             guests: Guests::default(),
@@ -111,6 +114,16 @@ impl Hosted {
         }
         clients.sort_by_key(|client| (client.role, client.since));
         Ok(clients)
+    }
+
+    pub fn written_bytes(&self) -> Result<u64> {
+        self.tenure()?.written_bytes()
+    }
+
+    /// It never goes down, although a ring may be synced after the next has copied its count.
+    pub fn syncs(&self) -> Result<u64> {
+        let syncs = self.ring()?.syncs();
+        Ok(self.most_syncs.fetch_max(syncs, Relaxed).max(syncs))
     }
 
     /// What keeps the channel from its promises, if anything.
@@ -183,7 +196,7 @@ impl Hosted {
         let closed = Instant::now();
         let reopen_old = |_: &_| self.announce(&old.ring, Status::Open);
         let (ring, dropped) = transfer.finish(incarnation).inspect_err(reopen_old)?;
-        let new = Arc::new(Tenure::new(ring, incarnation));
+        let new = Arc::new(old.succeed(ring, incarnation).inspect_err(reopen_old)?);
         let installed = staged.install();
         if installed.is_err() && new.is_at(&target) != Ok(true) {
             installed.clone().inspect_err(reopen_old)?;

@@ -11,6 +11,7 @@ use bytesize::ByteSize;
 use super::config::DEFAULT_SIZE;
 use super::lock;
 use crate::error::{Context, Result};
+use crate::message::Seq;
 use crate::ring::{
     Access, Header, Incarnation, Position, Recovery, Ring, Roster, Staged, check_size,
 };
@@ -20,12 +21,25 @@ use crate::wire::ChannelOptions;
 pub(super) struct Tenure {
     pub ring: Arc<Ring>,
     pub incarnation: Incarnation,
+    /// What turns a position into a count of bytes that goes on from the ring before. It may wrap.
+    origin: u64,
     warmed_until: Mutex<Position>,
 }
 
 impl Tenure {
     pub fn new(ring: Ring, incarnation: Incarnation) -> Self {
-        Self { ring: Arc::new(ring), incarnation, warmed_until: Mutex::default() }
+        Self { ring: Arc::new(ring), incarnation, origin: 0, warmed_until: Mutex::default() }
+    }
+
+    /// The tenure of a ring that takes this one's place. Both must be closed to publishers.
+    pub fn succeed(&self, ring: Ring, incarnation: Incarnation) -> Result<Self> {
+        let next = Self::new(ring, incarnation);
+        Ok(Self { origin: self.written_bytes()?.wrapping_sub(next.written_bytes()?), ..next })
+    }
+
+    /// How far the channel's frames have gone. A resize does not change it.
+    pub fn written_bytes(&self) -> Result<u64> {
+        Ok(self.ring.position_of_message(Seq::LIMIT)?.0.wrapping_add(self.origin))
     }
 
     /// Recovers the channel's ring, or creates it. An existing ring is never replaced.

@@ -18,6 +18,7 @@ use crate::message::{Bookmark, Event, Gap, Selection, Seq, Start};
 use crate::ring::Role;
 use crate::server::blocking;
 use crate::server::guests::Guest;
+use crate::server::hosted::Hosted;
 use crate::server::news::Listener;
 use crate::server::session::Session;
 use crate::server::tap::Tap;
@@ -80,6 +81,7 @@ impl Events {
         let told = tap.unpacker.bookmark();
         let printer = Box::new(Printer {
             guest: channel.guests.admit(session.describe(Role::Reader, &description, told.seq)),
+            channel,
             tap,
             formatter: Formatter::default(),
             out: Vec::new(),
@@ -155,6 +157,7 @@ impl Events {
 struct Printer {
     tap: Tap,
     guest: Arc<Guest>,
+    channel: Arc<Hosted>,
     formatter: Formatter,
     out: Vec<u8>,
     /// The last id that was printed.
@@ -208,6 +211,7 @@ impl Printer {
 
     fn print_gap(&mut self, gap: Gap) {
         self.guest.report_lost(gap.count().unwrap_or(0));
+        self.channel.roster.count_gap(gap);
         self.print_event("gap", |out| gap_json(out, gap));
     }
 

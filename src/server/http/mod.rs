@@ -9,6 +9,7 @@ mod events;
 mod guard;
 mod health;
 mod listings;
+mod metrics;
 mod places;
 mod publish;
 mod query;
@@ -48,6 +49,7 @@ static ROUTER: LazyLock<TowerToHyperService<Router>> =
 fn router() -> Router {
     Router::new()
         .route("/health", get(health::answer))
+        .route("/metrics", get(metrics::answer))
         .route("/api/channels", get(listings::channels))
         .route("/api/channels/{name}", get(listings::status))
         .route("/api/channels/{name}/types", get(listings::types))
