@@ -72,6 +72,7 @@ fn cells(score: &Score) -> [String; 8] {
     let target = score.row.target.map(|target| {
         let (is_met, target) = match target {
             Target::Ratio(least) => (score.ratio() >= Some(least), least.to_string()),
+            Target::Over(least) => (score.ringbus.value > least, quantity(metric, least)),
             Target::Under(limit) => (score.ringbus.value < limit, quantity(metric, limit)),
         };
         format!("{} {target}", if is_met { "met" } else { "short of" })
@@ -123,7 +124,7 @@ pub fn progress(setup: Setup, run: &Run) {
 
 fn quantity(metric: Metric, value: f64) -> String {
     match metric {
-        Metric::Rate => rate(value),
+        Metric::Rate | Metric::Scanned => rate(value),
         Metric::P50 | Metric::P999 => time(value),
         Metric::ServerCpu => format!("{value:.2}%"),
         Metric::ServerMemory => format!("{value:.1} MiB"),

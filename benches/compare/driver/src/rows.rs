@@ -10,7 +10,7 @@ use workloads::{
     Sending, Setup, Storage, Waiting, Workload,
 };
 
-use crate::score::Metric;
+use crate::score::{Metric, SCANNED_PER_MESSAGE};
 
 pub struct Row {
     pub name: &'static str,
@@ -29,6 +29,8 @@ pub enum Target {
     Ratio(f64),
     /// A figure below this, in the metric's unit.
     Under(f64),
+    /// A figure above this.
+    Over(f64),
 }
 
 #[rustfmt::skip]
@@ -56,6 +58,13 @@ pub const ROWS: &[Row] = &[
     versus("join-nats", TCP_WRITE, Metric::Rate, JOINED_TO_NATS, ASYNC_NATS, 0.8),
     Row { peers: ASYNC_NATS_BARE, ..alone("join-nats-bare", TCP_WRITE, Metric::Rate, JOINED_TO_NATS) },
 
+    // ringserver is in no registry. The targets are twice its figures on a machine of this kind.
+    over("datalink-write",    TCP_WRITE,    Metric::Rate,    DATALINK,       2.0e6),
+    over("datalink-live",     TCP_LIVE,     Metric::Rate,    DATALINK,       390e3),
+    over("datalink-catch-up", TCP_CATCH_UP, Metric::Rate,    DATALINK,       556e3),
+    over("datalink-scan",     TCP_SCAN,     Metric::Scanned, DATALINK_SCAN,  13.2e6),
+    under("datalink-latency", TCP_SPARSE,   Metric::P50,     DATALINK_SINGLE, 1e6),
+
     versus("delayed-write",     TCP_WRITE, Metric::Rate, DELAYED,     UNBURDENED, 0.8),
     versus("subscribers-write", TCP_WRITE, Metric::Rate, SUBSCRIBERS, UNBURDENED, 0.8),
     under("delayed-cpu",        AT_REST, Metric::ServerCpu,    DELAYED,      1.0),
@@ -80,6 +89,7 @@ const STEADY: Workload = paced(Duration::from_micros(50));
 const TCP_WRITE: Workload = tcp(Pattern::Write);
 const TCP_LIVE: Workload = tcp(Pattern::Stream);
 const TCP_CATCH_UP: Workload = tcp(Pattern::CatchUp { messages: 200_000 });
+const TCP_SCAN: Workload = tcp(Pattern::CatchUp { messages: 3500 });
 const TCP_SPARSE: Workload = tcp(Pattern::Paced { interval: Duration::from_millis(10) });
 /// Measured over one period of the server's heartbeats.
 const IDLE: Workload =
@@ -117,6 +127,9 @@ const BROKER_WORKERS: &[Setup] = &[
     Setup::JetStream(broker_worker(4000)),
     Setup::JetStream(broker_worker(16_000)),
 ];
+const DATALINK: &[Setup] = &[datalink(Pipelined, 0)];
+const DATALINK_SINGLE: &[Setup] = &[datalink(Single, 0)];
+const DATALINK_SCAN: &[Setup] = &[datalink(Pipelined, SCANNED_PER_MESSAGE - 1)];
 const UNBURDENED: &[Setup] = &[burdened(None)];
 const DELAYED: &[Setup] = &[burdened(Some(Burden::Delayed(1_000_000)))];
 const SUBSCRIBERS: &[Setup] = &[burdened(Some(Burden::Subscribers(1000)))];
@@ -153,6 +166,16 @@ const fn under(
     limit: f64,
 ) -> Row {
     Row { target: Some(Target::Under(limit)), ..alone(name, workload, metric, ringbus) }
+}
+
+const fn over(
+    name: &'static str,
+    workload: Workload,
+    metric: Metric,
+    ringbus: &'static [Setup],
+    least: f64,
+) -> Row {
+    Row { target: Some(Target::Over(least)), ..alone(name, workload, metric, ringbus) }
 }
 
 const fn alone(
@@ -217,7 +240,13 @@ const DEFAULT_REALM: RingbusSetup = RingbusSetup {
     take_batch: None,
     burden: None,
     join: None,
+    is_datalink: false,
+    decoys: 0,
 };
+
+const fn datalink(sending: Sending, decoys: usize) -> Setup {
+    Setup::Ringbus(RingbusSetup { sending, decoys, is_datalink: true, ..DEFAULT_REALM })
+}
 
 const fn joined(to: JoinTo, storage: Storage, sending: Sending) -> Setup {
     Setup::Ringbus(RingbusSetup { storage, sending, join: Some(to), ..DEFAULT_REALM })

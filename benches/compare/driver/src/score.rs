@@ -6,10 +6,15 @@ use workloads::{Outcome, Setup};
 use crate::contest::Results;
 use crate::rows::Row;
 
+/// A selective scan takes one message in this many.
+pub const SCANNED_PER_MESSAGE: usize = 100;
+
 /// The figure that a row takes from an outcome.
 #[derive(Clone, Copy, Debug)]
 pub enum Metric {
     Rate,
+    /// The rate of a selective scan, counting what it passes over.
+    Scanned,
     P50,
     P999,
     ServerCpu,
@@ -19,7 +24,7 @@ pub enum Metric {
 impl Metric {
     pub fn unit(self) -> &'static str {
         match self {
-            Self::Rate => "msg/s",
+            Self::Rate | Self::Scanned => "msg/s",
             Self::P50 | Self::P999 => "ns",
             Self::ServerCpu => "% of a core",
             Self::ServerMemory => "MiB",
@@ -29,6 +34,7 @@ impl Metric {
     fn of(self, outcome: Outcome) -> Result<f64> {
         match (self, outcome) {
             (Self::Rate, Outcome::Rate { messages_per_second }) => Ok(messages_per_second),
+            (Self::Scanned, _) => Ok(Self::Rate.of(outcome)? * SCANNED_PER_MESSAGE as f64),
             (Self::P50, Outcome::Latency { p50_ns, .. }) => Ok(p50_ns),
             (Self::P999, Outcome::Latency { p999_ns, .. }) => Ok(p999_ns),
             (Self::ServerCpu, Outcome::ServerLoad { core_percent, .. }) => Ok(core_percent),
@@ -40,7 +46,7 @@ impl Metric {
     /// How many times better `ours` is than `theirs`.
     fn advantage(self, ours: f64, theirs: f64) -> f64 {
         match self {
-            Self::Rate => ours / theirs,
+            Self::Rate | Self::Scanned => ours / theirs,
             Self::P50 | Self::P999 | Self::ServerCpu | Self::ServerMemory => theirs / ours,
         }
     }

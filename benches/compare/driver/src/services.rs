@@ -145,8 +145,10 @@ fn broker(
 
 fn ringbus(site: &Site, setup: RingbusSetup, link: Link) -> Result<Services> {
     let (forward_dir, back_dir) = (site.new_dir(setup.storage)?, site.new_dir(Storage::Memory)?);
-    let (forward_server, forward) = serve_ringbus(site, &forward_dir, setup.ring_mib, link)?;
-    let (back_server, back) = serve_ringbus(site, &back_dir, BACK_RING_MIB, link)?;
+    let native = (link == Link::Tcp).then_some("--listen");
+    let port = if setup.is_datalink { Some("--datalink") } else { native };
+    let (forward_server, forward) = serve_ringbus(site, &forward_dir, setup.ring_mib, port)?;
+    let (back_server, back) = serve_ringbus(site, &back_dir, BACK_RING_MIB, native)?;
     let mut services = Services {
         client: "contestant-ringbus",
         addresses: [forward, back],
@@ -165,7 +167,7 @@ fn join(site: &Site, setup: RingbusSetup, to: JoinTo, services: &mut Services) -
     let destination = match to {
         JoinTo::Realm => {
             let dir = site.new_dir(setup.storage)?;
-            let (server, address) = serve_ringbus(site, &dir, setup.ring_mib, Link::Tcp)?;
+            let (server, address) = serve_ringbus(site, &dir, setup.ring_mib, Some("--listen"))?;
             services.servers.push(server);
             services.dirs.push(dir);
             format!("ringbus://{}/main", services.far_end.insert(address))
@@ -183,12 +185,12 @@ fn join(site: &Site, setup: RingbusSetup, to: JoinTo, services: &mut Services) -
     Ok(())
 }
 
-/// Returns the server and its address.
+/// Returns the server and its address: the port that this flag opens, or else its directory.
 fn serve_ringbus(
     site: &Site,
     dir: &TempDir,
     ring_mib: usize,
-    link: Link,
+    port_flag: Option<&str>,
 ) -> Result<(Process, String)> {
     let realm = dir.path();
     let ringbus = |subcommand| {
@@ -198,11 +200,11 @@ fn serve_ringbus(
     };
     let mut server = ringbus("serve");
     server.args(["--size", &format!("{ring_mib}MiB")]);
-    let address = match link {
-        Link::SharedMemory => address(realm)?,
-        Link::Tcp => {
+    let address = match port_flag {
+        None => address(realm)?,
+        Some(flag) => {
             let socket = free_socket()?.to_string();
-            server.args(["--listen", &socket]);
+            server.args([flag, &socket]);
             socket
         }
     };

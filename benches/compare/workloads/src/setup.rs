@@ -57,6 +57,10 @@ pub struct RingbusSetup {
     pub take_batch: Option<usize>,
     pub burden: Option<Burden>,
     pub join: Option<JoinTo>,
+    /// Whether the forward lane's clients speak DataLink.
+    pub is_datalink: bool,
+    /// How many messages that the reader does not select go before each that it does.
+    pub decoys: usize,
 }
 
 /// Where a join takes all that is published, over loopback. A message counts only once it is there.
@@ -125,6 +129,9 @@ impl fmt::Display for Setup {
                 )?;
                 if ringbus.type_count > 1 {
                     write!(f, ", {} types", ringbus.type_count)?;
+                }
+                if ringbus.is_datalink {
+                    write!(f, ", DataLink")?;
                 }
                 match ringbus.join {
                     Some(JoinTo::Realm) => write!(f, ", joined")?,

@@ -4,6 +4,7 @@
 mod background;
 mod burden;
 mod carried;
+mod datalink;
 mod idle;
 mod window;
 mod worker;
@@ -20,6 +21,7 @@ use workloads::{
 
 use crate::background::Background;
 use crate::carried::Carried;
+use crate::datalink::DataLink;
 use crate::window::Windowed;
 
 /// What every receiver selects.
@@ -49,6 +51,7 @@ fn main() -> Result<()> {
             workloads::play_queue(&job, &client, setup.take_batch)
         }
         (Pattern::Idle { readers }, _) => idle::play(&client.channel(Lane::Forward)?, readers),
+        _ if setup.is_datalink => play(DataLink(client), client),
         _ if setup.join == Some(JoinTo::JetStream) => play(Carried(client), client),
         (_, Sending::Pipelined) => play(Background(client), client),
         _ => play(client, client),

@@ -1,4 +1,4 @@
-//! What the Redis and JetStream contestants share: a socket that carries lines and counted strings,
+//! What the Redis, JetStream and DataLink clients share: a socket that carries lines and counted strings,
 //! and a pipeline of writes on it.
 //!
 //! The usual client libraries allocate for every message, and on two cores would take that time
@@ -57,11 +57,16 @@ impl Socket {
     /// The next `length` bytes, which a line end follows.
     #[inline]
     pub fn string(&mut self, length: usize) -> Result<&[u8]> {
-        while self.unread.len() < length + 2 {
+        Ok(&self.bytes(length + 2)?[..length])
+    }
+
+    #[inline]
+    pub fn bytes(&mut self, length: usize) -> Result<&[u8]> {
+        while self.unread.len() < length {
             self.fill()?;
         }
         let start = self.unread.start;
-        self.unread.start += length + 2;
+        self.unread.start += length;
         Ok(&self.input[start..start + length])
     }
 
