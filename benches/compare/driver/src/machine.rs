@@ -11,6 +11,7 @@ use crossbeam_utils::CachePadded;
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
 
+use crate::loopback;
 use crate::score::median;
 
 const THIS_THREAD: Pid = Pid::from_raw(0);
@@ -58,10 +59,17 @@ fn pin(core: usize) -> nix::Result<()> {
 pub struct Limits {
     pub hop_ns: f64,
     pub copy_bytes_per_second: f64,
+    pub tcp_round_trip_ns: f64,
+    pub tcp_bytes_per_second: f64,
 }
 
 pub fn limits(cores: Cores) -> Result<Limits> {
-    Ok(Limits { hop_ns: hop_ns(cores)?, copy_bytes_per_second: copy_bytes_per_second(cores)? })
+    Ok(Limits {
+        hop_ns: hop_ns(cores)?,
+        copy_bytes_per_second: copy_bytes_per_second(cores)?,
+        tcp_round_trip_ns: loopback::round_trip_ns()?,
+        tcp_bytes_per_second: loopback::bytes_per_second()?,
+    })
 }
 
 /// The time for a cache line to travel one way: half of a ping-pong on one atomic word.

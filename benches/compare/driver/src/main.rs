@@ -10,7 +10,9 @@
 
 mod contest;
 mod load;
+mod loopback;
 mod machine;
+mod plot;
 mod process;
 mod report;
 mod rows;
@@ -32,11 +34,14 @@ use crate::services::Site;
 
 /// Compares ringbus with its peers. Nothing else should be running.
 #[derive(Parser)]
-#[command(override_usage = "benches/compare/run [--json] [ROW]...")]
+#[command(override_usage = "benches/compare/run [--json] [--plot FILE] [ROW]...")]
 struct Arguments {
     /// Print one JSON object a row instead of a table
     #[arg(long)]
     json: bool,
+    /// Also draw the ratios in this SVG file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
     /// The rows to measure [default: all]
     #[arg(value_name = "ROW", value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.name)))]
     rows: Vec<String>,
@@ -82,6 +87,9 @@ fn main() -> Result<()> {
         report::print_json(&scores)?;
     } else {
         report::print_table(&scores, &machine::limits(site.cores)?);
+    }
+    if let Some(file) = &arguments.plot {
+        plot::draw(&scores, file)?;
     }
     ensure!(failed.is_empty(), "not measured: {}", failed.join(", "));
     Ok(())

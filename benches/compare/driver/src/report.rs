@@ -64,6 +64,11 @@ pub fn print_table(scores: &[Score], limits: &Limits) {
         time(limits.hop_ns),
         limits.copy_bytes_per_second / 1e9,
     );
+    println!(
+        "Bare loopback TCP: round trip {}, {:.1} GB/s.",
+        time(limits.tcp_round_trip_ns),
+        limits.tcp_bytes_per_second / 1e9,
+    );
 }
 
 fn cells(score: &Score) -> [String; 8] {
