@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use bytesize::ByteSize;
 
+use super::datalink::Connections;
 use super::guests::Guests;
 use super::imports::Imports;
 use super::intake::Intake;
@@ -38,6 +39,7 @@ pub(super) struct Hosted {
     expects_publishers: AtomicBool,
     pub roster: Roster,
     pub guests: Guests,
+    pub datalink: Connections,
     pub news: News,
     pub imports: Imports,
     pub subscribers: Subscribers,
@@ -70,6 +72,7 @@ impl Hosted {
             expects_publishers: AtomicBool::new(false),
             roster,
             guests: Guests::default(),
+            datalink: Connections::default(),
             news: News::default(),
             imports: Imports::default(),
             subscribers: Subscribers::default(),

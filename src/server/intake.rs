@@ -103,19 +103,19 @@ pub(super) fn store_patiently(
 }
 
 /// Stores a batch for a sender that never sends it again, and so needs no stamp. Returns the place
-/// after it. The batch must not be empty, and after a failure it may be.
+/// after it. The batch must not be empty, and is left as it was.
 pub(super) async fn store_once(channel: &Arc<Hosted>, batch: &mut Batch) -> Result<Bookmark> {
     if let Some(end) = at_once(channel, |intake| intake.try_append(channel, batch.body()))? {
         return Ok(end);
     }
     let (channel, taken) = (channel.clone(), std::mem::take(batch));
-    let end;
-    (end, *batch) = blocking(move || {
+    let outcome;
+    (outcome, *batch) = blocking(move || {
         let body = taken.body();
-        Ok((patiently(&channel, |intake| intake.try_append(&channel, body))?, taken))
+        Ok((patiently(&channel, |intake| intake.try_append(&channel, body)), taken))
     })
     .await?;
-    Ok(end)
+    outcome
 }
 
 /// Makes the attempt on this worker, if that is unlikely to stall it.

@@ -23,7 +23,7 @@ const MAX_REQUEST_BYTES: usize = 1 << 20;
 const SMALL_REQUEST_BYTES: usize = 4 << 10;
 static LARGE_REQUESTS: Semaphore = Semaphore::const_new(64);
 /// How long a client may pause within a packet.
-const STALL: Duration = Duration::from_secs(10);
+pub(super) const STALL: Duration = Duration::from_secs(10);
 /// How long a client has to take the last packets.
 const LINGER: Duration = Duration::from_secs(2);
 const PAGE_ITEMS: usize = 1000;

@@ -40,6 +40,7 @@ mod names;
 mod news;
 mod producers;
 mod publishing;
+mod pump;
 mod reading;
 mod realm;
 mod reload;

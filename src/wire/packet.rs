@@ -130,6 +130,12 @@ impl Packets {
         self.end += bytes;
     }
 
+    /// Takes this many of the pending bytes, for a protocol that cuts them up itself.
+    #[cfg(feature = "server")]
+    pub fn consume(&mut self, bytes: usize) {
+        self.start += bytes;
+    }
+
     /// Whether [`Self::take`] would find only a part of a packet.
     pub fn needs_more(&self) -> bool {
         self.peek().is_ok_and(|packet| packet.is_none())
