@@ -34,7 +34,7 @@ pub fn under(wrapper: &[&str], inner: &Command) -> Command {
 }
 
 impl Site {
-    pub(super) fn configured(text: &str) -> Self {
+    pub fn configured(text: &str) -> Self {
         let mut site = Self::new();
         site.serve_file(&[], text);
         site
@@ -44,7 +44,7 @@ impl Site {
         fs::write(self.path(name), content).unwrap();
     }
 
-    pub(super) fn serve_file(&mut self, wrapper: &[&str], text: &str) {
+    pub fn serve_file(&mut self, wrapper: &[&str], text: &str) {
         self.write("ringbus.toml", text);
         let mut command = under(wrapper, &self.command(&["serve", "--config", "ringbus.toml"]));
         command.env("RINGBUS_LOG", "trace").stderr(File::create(self.path("server.log")).unwrap());
@@ -57,7 +57,7 @@ impl Site {
     }
 
     /// Replaces the file, sends SIGHUP, and gives what the server logs of it.
-    pub(super) fn reload(&self, text: &str) -> String {
+    pub fn reload(&self, text: &str) -> String {
         let before = self.log().len();
         self.write("ringbus.toml", text);
         self.server.as_ref().unwrap().signal(Signal::SIGHUP);
@@ -91,12 +91,12 @@ impl Site {
     }
 
     #[track_caller]
-    pub(super) fn assert_log_has_no_token(&self) {
+    pub fn assert_log_has_no_token(&self) {
         assert!(!self.log().contains(SECRET), "{}", self.log());
     }
 
     /// Makes a new authority in `ca.pem`, and `server.pem` and `server.key` for this host.
-    pub(super) fn certify(&self, host: &str) {
+    pub fn certify(&self, host: &str) {
         self.certify_until(host, 4000);
     }
 

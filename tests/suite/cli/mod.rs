@@ -3,7 +3,7 @@
 mod access;
 mod bookmarks;
 mod config;
-mod configured;
+pub mod configured;
 mod declared_joins;
 mod dump;
 mod joins;
