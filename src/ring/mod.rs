@@ -13,6 +13,7 @@
 //! - A sync that succeeds has reached stable storage. Between syncs, pages arrive in any order.
 
 mod append;
+mod body;
 mod checkpoint;
 mod clock;
 mod control;

@@ -97,15 +97,7 @@ impl<M: Memory> Ring<M> {
     #[inline(always)]
     pub(super) fn write_frame(&self, offset: u64, note: &Note, body: Body<'_>) {
         let Note { position, first_seq: first, time, back_lines, .. } = *note;
-        // Readers poll the first line, and each poll takes it away. So it is written last, at one go.
-        if let Some((first_line, rest)) =
-            body.bytes.split_first_chunk::<{ (LINE - FRAME_HEADER_BYTES) as usize }>()
-        {
-            self.memory.write(offset + LINE, rest);
-            self.memory.write(offset + FRAME_HEADER_BYTES, first_line);
-        } else {
-            self.memory.write(offset + FRAME_HEADER_BYTES, body.bytes);
-        }
+        self.write_body(offset, body);
         let checksum = checksum(body.crc, position, first, time, body.shape, back_lines);
         self.memory.store_words(
             offset + AFTER_STATE,
@@ -145,9 +137,8 @@ impl<M: Memory> Ring<M> {
             Shape::from_word(shape).filter(|shape| u64::from(shape.body_bytes()) <= room)?;
         let (first, time, link) = (Seq::new(first), Time::from_nanos(time), (stored >> 32) as u32);
         (frame.first, frame.time, frame.back_lines) = (first, time, link);
-        let body = frame.reshape(shape);
-        self.memory.read(offset + FRAME_HEADER_BYTES, body);
-        let holds = checksum(crc32fast::hash(body), position, first, time, shape, link) == stored;
+        let crc = self.read_body(offset, frame.reshape(shape));
+        let holds = checksum(crc, position, first, time, shape, link) == stored;
         (holds && (Seq::FIRST..Seq::LIMIT).contains(&first)).then_some(())
     }
 
