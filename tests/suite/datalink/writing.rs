@@ -1,10 +1,12 @@
 //! `WRITE`.
 
-use ringbus::{ChannelOptions, Event, Excess, Role, Start, Value};
+use std::time::Duration;
+
+use ringbus::{ChannelOptions, ErrorKind, Event, Excess, Role, Start, SubscriberOptions, Value};
 
 use super::by_hand::{Client, frame, write_frame};
 use super::{config, start};
-use crate::harness::{PATIENCE, Seen, Site, assert_says};
+use crate::harness::{PATIENCE, Seen, Site, assert_refused, assert_says, wait_until};
 
 #[test]
 fn a_packet_is_a_message_whose_data_times_are_properties() {
@@ -98,7 +100,7 @@ fn unacknowledged_writes_are_stored_though_the_client_leaves_at_once() {
     let (site, mut client) = start("1MiB");
     client.send(&write_frame("s", "N", b"").repeat(500));
     drop(client);
-    crate::harness::wait_until("all to be stored", || site.summary().messages == 500);
+    wait_until("all to be stored", || site.summary().messages == 500);
 }
 
 #[test]
@@ -119,4 +121,24 @@ fn writers_and_readers_follow_a_resize_and_are_told_of_a_deletion() {
     site.realm().delete_channel("waves").unwrap();
     reader.assert_closed_for("deleted");
     writer.send(&write_frame("s", "N", b"x")).assert_closed_for("deleted");
+}
+
+#[test]
+fn a_write_waits_for_a_ring_that_its_subscriber_holds_back() {
+    let site = Site::configured(
+        &(config("1MiB", "jobs") + "[channels.jobs]\nsize = '64KiB'\nwhen_full = 'wait'"),
+    );
+    let channel = site.realm().channel("jobs").unwrap();
+    channel.add_subscriber("slow", &SubscriberOptions::default()).unwrap();
+    let mut publisher = channel.publisher().unwrap();
+    publisher.set_timeout(Duration::from_millis(100));
+    let held = std::iter::from_fn(|| publisher.send("job", &[0; 1000]).ok()).count() as u64;
+
+    let mut client = Client::connect(&site);
+    client.send(&write_frame("job", "A", &[0; 4000]));
+    // The ring stays full for longer than one attempt of the server's lasts.
+    publisher.set_timeout(Duration::from_millis(1500));
+    assert_refused(publisher.send("job", &[0; 1000]), ErrorKind::TimedOut, &["slow"]);
+    channel.remove_subscriber("slow").unwrap();
+    assert_eq!(client.receive().ok(), held + 1);
 }
