@@ -3,7 +3,7 @@
 use super::feed::Feed;
 use super::{BackgroundPublisher, Backlog, Publisher, Reader, Realm};
 use crate::error::Result;
-use crate::message::{Selection, Start};
+use crate::message::{Epochs, Selection, Start};
 use crate::ring::ClientInfo;
 use crate::wire::{ChannelStatus, Request, TypeSummary};
 
@@ -43,6 +43,10 @@ impl Channel {
     /// What it holds, and whether it is healthy.
     pub fn status(&self) -> Result<ChannelStatus> {
         self.realm.call(&Request::Status { channel: self.name.clone() })
+    }
+
+    pub(crate) fn epochs(&self) -> Result<Epochs> {
+        self.realm.call(&Request::Epochs { channel: self.name.clone() })
     }
 
     /// Its publishers, then its readers, each oldest first.

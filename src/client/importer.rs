@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Channel;
 use super::connection::Connection;
 use crate::error::{Result, error};
-use crate::message::{Batch, Seq};
+use crate::message::{Batch, Epochs, Seq};
 use crate::wire::{Data, Importing, Pass, Request, Tag, parse_json, put_json};
 
 /// How many packets may be unanswered.
@@ -24,9 +24,10 @@ pub(crate) struct Importer {
 }
 
 impl Importer {
-    pub fn open(channel: &Channel, join: u64) -> Result<Self> {
-        let mut connection =
-            channel.realm.open(&Request::Import { channel: channel.name.clone(), join })?;
+    pub fn open(channel: &Channel, join: u64, source: &Epochs) -> Result<Self> {
+        let request =
+            Request::Import { channel: channel.name.clone(), join, epochs: source.clone() };
+        let mut connection = channel.realm.open(&request)?;
         let heard = connection.reply()?;
         Ok(Self { connection, heard, unanswered: 0, packet: Vec::new() })
     }

@@ -153,6 +153,15 @@ impl Reader {
         Err(error!(Denied, "access denied: no right to read message {seq}"))
     }
 
+    /// Makes a lost connection an error.
+    #[cfg(feature = "server")]
+    pub(crate) fn without_reconnecting(mut self) -> Self {
+        if let Feed::Remote(feed) = &mut self.feed {
+            feed.reconnects = false;
+        }
+        self
+    }
+
     /// Why a remote reader has no connection just now. It keeps trying whenever it is read, and
     /// meanwhile returns [`Event::Idle`] although it may not have caught up.
     pub fn outage(&self) -> Option<&Error> {

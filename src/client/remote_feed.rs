@@ -22,6 +22,7 @@ pub(super) struct RemoteFeed {
     pub connection: Option<Connection>,
     redial: Option<Redial>,
     pub backoff: Backoff,
+    pub reconnects: bool,
     /// The last poll that was sent, on any connection.
     polls: u64,
     fork_guard: ForkGuard,
@@ -38,6 +39,7 @@ impl RemoteFeed {
             connection: None,
             redial: None,
             backoff: Backoff::default(),
+            reconnects: true,
             polls: 0,
             fork_guard: ForkGuard::new()?,
         };
@@ -82,6 +84,7 @@ impl RemoteFeed {
             };
             match outcome {
                 Ok(event) => return Ok(event),
+                Err(error) if !self.reconnects => return Err(error),
                 Err(error) => {
                     self.connection = None;
                     self.backoff.fail(error)?;

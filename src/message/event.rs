@@ -102,7 +102,7 @@ impl Gap {
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { first, last, reason } = self;
-        if let GapReason::Upstream(Loss { ring, first, last, count }) = reason {
+        if let GapReason::Upstream(Loss { ring, first, last, count, .. }) = reason {
             let count = count.map_or("an unknown number of".to_owned(), |count| count.to_string());
             return write!(
                 f,

@@ -8,6 +8,7 @@ mod bookmark;
 mod delivery;
 mod encoder;
 mod entries;
+mod epoch;
 mod event;
 mod filter;
 mod frame;
@@ -46,6 +47,7 @@ pub use taken::{Taken, Work};
 pub use time::Time;
 
 pub(crate) use encoder::{Encoder, Space};
+pub(crate) use epoch::{Epoch, Epochs, MAX_EPOCHS};
 pub(crate) use frame::{Body, Frame, Shape};
 pub(crate) use record::Record;
 pub(crate) use single::Single;

@@ -1,21 +1,20 @@
 //! What a join adds: where a message was first stored, and the notice of a loss on the way.
 //!
 //! ```text
-//! origin, in metadata:  u64 ring id, u64 number, u64 time, u8 joins left (255 for any number)
-//! loss, in a trailer:   u64 ring id, u64 first, u64 last, u64 count (all ones if unknown)
+//! origin, in metadata:  u64 ring id, u64 number, u64 time, u64 epoch, u8 joins left (255 for any)
+//! loss, in a trailer:   u64 ring id, u64 first, u64 last, u64 count (all ones if unknown), u64 epoch
 //! ```
 
 use byteorder::{ByteOrder, LE};
 use serde::{Deserialize, Serialize};
 
 use super::entries::{self, tag};
-use super::{RingId, Seq, Time};
+use super::{Epoch, RingId, Seq, Time};
 
 const ANY_HOPS: u8 = u8::MAX;
-const ORIGIN_BYTES: usize = 25;
+const ORIGIN_BYTES: usize = 33;
 
-/// Where a message that came through joins was first stored. It never changes on the way, so it
-/// names the message in all channels.
+/// Where a message that came through joins was first stored. It never changes on the way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Origin {
@@ -27,6 +26,9 @@ pub struct Origin {
     pub time: Time,
     /// How many more joins it may cross, if that is limited.
     pub hops_left: Option<u8>,
+    /// With the number, it names the message in all channels.
+    #[serde(skip)]
+    pub(crate) epoch: Epoch,
 }
 
 impl Origin {
@@ -38,7 +40,8 @@ impl Origin {
             ring: RingId(LE::read_u64(bytes)),
             seq: Seq::new(LE::read_u64(&bytes[8..])),
             time: Time::from_nanos(LE::read_u64(&bytes[16..])),
-            hops_left: Some(bytes[24]).filter(|hops| *hops != ANY_HOPS),
+            hops_left: Some(bytes[32]).filter(|hops| *hops != ANY_HOPS),
+            epoch: Epoch(LE::read_u64(&bytes[24..])),
         })
     }
 
@@ -46,7 +49,8 @@ impl Origin {
     #[inline]
     pub(crate) fn stamp(self, metadata: &[u8], out: &mut Vec<u8>) {
         let mut bytes = [self.hops_left.unwrap_or(ANY_HOPS); ORIGIN_BYTES];
-        LE::write_u64_into(&[self.ring.0, self.seq.get(), self.time.nanos()], &mut bytes[..24]);
+        let words = [self.ring.0, self.seq.get(), self.time.nanos(), self.epoch.0];
+        LE::write_u64_into(&words, &mut bytes[..32]);
         out.clear();
         entries::put(out, tag::ORIGIN, &[&bytes]);
         for (tag, content) in entries::iter(metadata).filter(|(tag, _)| *tag != tag::ORIGIN) {
@@ -67,22 +71,37 @@ pub struct Loss {
     pub last: Seq,
     /// How many they were, selected by the join or not. After a power cut nobody knows.
     pub count: Option<u64>,
+    /// That of the last number. A loss that was printed for people comes back without it.
+    #[serde(default)]
+    pub(crate) epoch: Epoch,
 }
 
 impl Loss {
     /// The type of the one record in a notice's frame, which no reader gets as a message.
     pub(crate) const TYPE: &str = "ringbus.loss";
 
-    pub(crate) fn to_words(self) -> [u64; 4] {
-        [self.ring.0, self.first.get(), self.last.get(), self.count.unwrap_or(u64::MAX)]
+    /// The loss of one message. It is the same by all ways, and none where the message came from.
+    pub(crate) fn of(Origin { ring, seq, epoch, .. }: Origin) -> Self {
+        Self { ring, first: seq, last: seq, count: Some(1), epoch }
     }
 
-    pub(crate) fn from_words([ring, first, last, count]: [u64; 4]) -> Self {
+    pub(crate) fn to_words(self) -> [u64; 5] {
+        [
+            self.ring.0,
+            self.first.get(),
+            self.last.get(),
+            self.count.unwrap_or(u64::MAX),
+            self.epoch.0,
+        ]
+    }
+
+    pub(crate) fn from_words([ring, first, last, count, epoch]: [u64; 5]) -> Self {
         Self {
             ring: RingId(ring),
             first: Seq::new(first),
             last: Seq::new(last),
             count: Some(count).filter(|count| *count != u64::MAX),
+            epoch: Epoch(epoch),
         }
     }
 
@@ -92,7 +111,7 @@ impl Loss {
 
     pub(crate) fn find(trailer: &[u8]) -> Option<Self> {
         let (_, bytes) =
-            entries::iter(trailer).find(|(tag, bytes)| *tag == tag::LOSS && bytes.len() == 32)?;
+            entries::iter(trailer).find(|(tag, bytes)| *tag == tag::LOSS && bytes.len() == 40)?;
         Some(Self::from_words(std::array::from_fn(|index| LE::read_u64(&bytes[8 * index..]))))
     }
 }

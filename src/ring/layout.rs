@@ -5,7 +5,9 @@
 //!   4096  checkpoint      what must be true after a power cut
 //!   8192  control words   one to each pair of cache lines
 //!  12288  slots           512 of 256 bytes, one for each publisher
-//! 143360  data            `capacity` bytes of frames
+//! 143360  epochs          the rest of the checkpoint
+//! 159744  data            `capacity` bytes of frames
+//!         epochs          second copy
 //!         checkpoint      second copy
 //!         header          second copy
 //! ```
@@ -42,13 +44,16 @@ const SLOTS: u64 = 3 * PAGE;
 const SLOT_BYTES: u64 = 4 * LINE;
 pub const SLOT_COUNT: u64 = 512;
 
-pub const DATA: u64 = SLOTS + SLOT_COUNT * SLOT_BYTES;
+const EPOCHS: u64 = SLOTS + SLOT_COUNT * SLOT_BYTES;
+pub const EPOCHS_BYTES: u64 = 4 * PAGE;
 
-const _: () = assert!(DATA == 143_360 && DATA.is_multiple_of(PAGE));
+pub const DATA: u64 = EPOCHS + EPOCHS_BYTES;
+
+const _: () = assert!(DATA == 159_744 && DATA.is_multiple_of(PAGE));
 const _: () = assert!(cfg!(all(target_endian = "little", target_pointer_width = "64")));
 
 pub const fn file_bytes(capacity: u64) -> u64 {
-    DATA + capacity + 2 * PAGE
+    DATA + capacity + EPOCHS_BYTES + 2 * PAGE
 }
 
 pub const fn headers(file_bytes: u64) -> [u64; 2] {
@@ -56,7 +61,12 @@ pub const fn headers(file_bytes: u64) -> [u64; 2] {
 }
 
 pub const fn checkpoints(capacity: u64) -> [u64; 2] {
-    [PAGE, DATA + capacity]
+    [PAGE, DATA + capacity + EPOCHS_BYTES]
+}
+
+/// Where the epochs of each copy of the checkpoint are.
+pub const fn epochs(capacity: u64) -> [u64; 2] {
+    [EPOCHS, DATA + capacity]
 }
 
 /// One publisher's words. A lock on the slot's first byte proves that its owner lives.

@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::checkpoint::{Checkpoint, Incarnation};
 use super::control::{Claim, Ending, Outcome, Status};
 use super::layout::{CEILING, FENCED, FRONTIER, Position, SLOTS_USED, SYNCS, Slot};
-use super::{Memory, Ring};
+use super::{Memory, Ring, random};
 use crate::error::{Context, Result, error};
-use crate::message::{Seq, Time};
+use crate::message::{Epoch, Seq, Time};
 
 /// How far the ceiling is put ahead: an hour at full speed, and little enough that numbers stay
 /// exact in JSON through 8,000 power cuts.
@@ -56,6 +56,7 @@ impl<M: Memory> Ring<M> {
     }
 
     /// Becomes the ring's one owner, recovers it and opens it to publishers.
+    /// No sign shows for sure that a file is no copy, so an epoch begins every time.
     ///
     /// `witnessed` is a number that some message is known to have had, or 0. If the ring has not
     /// reached it, the file is an old copy, however intact it looks.
@@ -72,7 +73,10 @@ impl<M: Memory> Ring<M> {
             recovery = Recovery::Surveyed;
         }
         let checkpoint = match (recovery, found) {
-            (Recovery::Resumed | Recovery::Reopened, Some(checkpoint)) => checkpoint,
+            (Recovery::Resumed | Recovery::Reopened, Some(mut checkpoint)) => {
+                checkpoint.epochs.begin(Epoch(random()?), next_seq);
+                checkpoint
+            }
             (_, found) => self.seal_what_survives(found, witnessed)?,
         };
         if let Some(ending) = checkpoint.sealed.filter(|_| recovery != Recovery::Resumed) {
@@ -87,14 +91,20 @@ impl<M: Memory> Ring<M> {
     /// service: from then on it is recovered like any other.
     pub(super) fn inherit(&self, old: &Self, incarnation: Incarnation) -> Result<()> {
         self.take_ownership()?;
-        let Checkpoint { ceiling, leaps, .. } = old.checkpoint().unwrap_or_default();
+        let Checkpoint { ceiling, leaps, epochs, .. } = old.checkpoint().unwrap_or_default();
         let ceiling = self.raised(ceiling)?;
         // Nobody else has it mapped yet.
         self.memory.store(CEILING, ceiling.get(), Relaxed);
         for counter in [FENCED, SYNCS] {
             self.memory.store(counter, old.memory.load(counter, Relaxed), Relaxed);
         }
-        self.save_first_checkpoint(&Checkpoint { incarnation, ceiling, sealed: None, leaps })
+        self.save_first_checkpoint(&Checkpoint {
+            incarnation,
+            ceiling,
+            sealed: None,
+            leaps,
+            epochs,
+        })
     }
 
     fn take_ownership(&self) -> Result<()> {
@@ -116,10 +126,13 @@ impl<M: Memory> Ring<M> {
         let recent = self.next_seq().unwrap_or_default().max(ending.next_seq);
         let ceiling = found.as_ref().map_or(recent + 2 * HEADROOM, |found| found.ceiling);
         let ceiling = ceiling.max(ending.next_seq + 1).max(witnessed + HEADROOM / 2);
-        let mut leaps = found.unwrap_or_default().leaps;
+        let Checkpoint { mut leaps, mut epochs, .. } = found.unwrap_or_default();
         leaps.add(ending.next_seq..ceiling);
+        // It includes the leap, where the ring that this may be a copy of has gone on.
+        epochs.begin(Epoch(random()?), ending.next_seq);
         let sealed = Some(Ending { next_seq: ceiling, ..ending });
-        let checkpoint = Checkpoint { incarnation: Incarnation::default(), ceiling, sealed, leaps };
+        let checkpoint =
+            Checkpoint { incarnation: Incarnation::default(), ceiling, sealed, leaps, epochs };
         self.save_checkpoint(&checkpoint)?;
         Ok(checkpoint)
     }

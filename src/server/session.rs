@@ -97,8 +97,13 @@ impl Session {
                 Box::pin(subscribers::serve(self, link, &channel, subscriber, id)).await
             }
             Request::Joins { about } => Box::pin(joins::answer(self, link, about)).await,
-            Request::Import { channel, join } => {
-                Box::pin(imports::serve(self, link, &channel, join)).await
+            Request::Import { channel, join, epochs } => {
+                Box::pin(imports::serve(self, link, &channel, join, epochs)).await
+            }
+            Request::Epochs { channel } => {
+                rights.require_any(&channel)?;
+                link.reply(&blocking(move || realm.channel(&channel)?.ring()?.epochs()).await?)
+                    .await
             }
             Request::Channels => admin::reply_when_done(link, self.channels()).await,
             Request::Create { channel, options } => {

@@ -137,9 +137,13 @@ impl<'a> Data<'a> {
                 first: seq(word()?)?,
                 last: seq(word()?)?,
                 reason: match word()? {
-                    UPSTREAM => {
-                        GapReason::Upstream(Loss::from_words([word()?, word()?, word()?, word()?]))
-                    }
+                    UPSTREAM => GapReason::Upstream(Loss::from_words([
+                        word()?,
+                        word()?,
+                        word()?,
+                        word()?,
+                        word()?,
+                    ])),
                     reason => *REASONS.get(reason as usize)?,
                 },
             }),

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::ChannelOptions;
-use crate::message::{Bookmark, SelectionSource, Start};
+use crate::message::{Bookmark, Epochs, SelectionSource, Start};
 use crate::ring::{Excess, Role};
 
 /// A connection's first packet. The server parses the request only once it knows who asks.
@@ -72,6 +72,8 @@ pub enum Request {
     },
     /// [`ChannelStatus`](super::ChannelStatus).
     Status { channel: String },
+    /// [`Epochs`].
+    Epochs { channel: String },
     /// [`Page`]s of [`ClientInfo`](crate::ClientInfo).
     Clients { channel: String },
     /// [`Page`]s of [`TypeSummary`](super::TypeSummary), in the order of their types.
@@ -96,8 +98,8 @@ pub enum Request {
     /// [`Page`]s, of what `about` says.
     Joins { about: super::JoinRequest },
     /// [`Importing`](super::Importing). Then the client sends `Append`, numbered by how far it goes in
-    /// the source, or a [`Pass`](super::Pass), and each gets such a reply too.
-    Import { channel: String, join: u64 },
+    /// the source, or a [`Pass`](super::Pass), and each gets such a reply too. `epochs` are the source's.
+    Import { channel: String, join: u64, epochs: Epochs },
     /// [`Page`]s, of what `about` says.
     Subscribers { channel: String, about: super::SubscriberRequest },
     /// [`Working`](super::Working), and then an [`Answer`](super::Answer) to each [`Ask`](super::Ask).
@@ -115,6 +117,7 @@ impl Request {
             | Self::Publish { channel, .. }
             | Self::Read { channel, .. }
             | Self::Status { channel }
+            | Self::Epochs { channel }
             | Self::Clients { channel }
             | Self::Types { channel, .. }
             | Self::Create { channel, .. }

@@ -148,6 +148,17 @@ impl Site {
         self.serve(&[]);
     }
 
+    /// Copies the files of its realm over those of another, which is stopped.
+    pub fn copy_to(&self, other: &Self) {
+        std::fs::create_dir_all(other.dir()).unwrap();
+        let mode = self.dir().metadata().unwrap().permissions();
+        std::fs::set_permissions(other.dir(), mode).unwrap();
+        let entries = self.dir().read_dir().unwrap().map(Result::unwrap);
+        for file in entries.filter(|entry| entry.file_type().unwrap().is_file()) {
+            std::fs::copy(file.path(), other.dir().join(file.file_name())).unwrap();
+        }
+    }
+
     pub fn process(&self) -> &Process {
         self.server.as_ref().unwrap()
     }

@@ -16,7 +16,7 @@ use super::kit::*;
 use super::machine::{Machine, frozen_in_body};
 use crate::message::{Frame, GapReason, Seq, Start};
 use crate::ring::checkpoint::Incarnation;
-use crate::ring::layout::{CURSOR, DATA, LINE, PAGE, SYNCED_UNTIL, SYNCING, Slot};
+use crate::ring::layout::{self, CURSOR, DATA, LINE, PAGE, SYNCED_UNTIL, SYNCING, Slot};
 use crate::ring::stored::Probe;
 use crate::ring::{Appender, Blocked, Memory, Position, Ring, Status};
 
@@ -29,6 +29,8 @@ const NEVER: u64 = 0x0123_4567_89ab_cdef;
 struct Weak {
     words: HashMap<u64, AtomicU64>,
     checkpoint: Mutex<Vec<u8>>,
+    /// The rest of the checkpoint, which no race changes.
+    epochs: Vec<u8>,
     notes: Mutex<Notes>,
     loads: Loads,
 }
@@ -70,7 +72,7 @@ impl Weak {
 
 impl Memory for Weak {
     fn len(&self) -> u64 {
-        DATA + CAPACITY + 2 * PAGE
+        layout::file_bytes(CAPACITY)
     }
 
     fn load(&self, offset: u64, order: Ordering) -> u64 {
@@ -105,6 +107,9 @@ impl Memory for Weak {
         if into.len() as u64 == PAGE {
             return into.copy_from_slice(&self.checkpoint.lock().unwrap());
         }
+        if layout::epochs(CAPACITY).contains(&offset) {
+            return into.copy_from_slice(&self.epochs[..into.len()]);
+        }
         for (chunk, offset) in into.chunks_mut(8).zip((offset..).step_by(8)) {
             chunk.copy_from_slice(&self.load(offset, Relaxed).to_le_bytes()[..chunk.len()]);
         }
@@ -113,6 +118,9 @@ impl Memory for Weak {
     fn write(&self, offset: u64, bytes: &[u8]) {
         if bytes.len() as u64 == PAGE {
             return self.checkpoint.lock().unwrap().copy_from_slice(bytes);
+        }
+        if layout::epochs(CAPACITY).contains(&offset) {
+            return assert!(self.epochs.starts_with(bytes));
         }
         for (chunk, offset) in bytes.chunks(8).zip((offset..).step_by(8)) {
             self.store(offset, u64::from_le_bytes(chunk.try_into().unwrap()), Relaxed);
@@ -166,6 +174,8 @@ impl Race {
             notes: notes.into(),
             loads,
             checkpoint: machine.live.borrow()[PAGE as usize..][..PAGE as usize].to_vec().into(),
+            epochs: machine.live.borrow()[layout::epochs(CAPACITY)[0] as usize..DATA as usize]
+                .to_vec(),
         };
         Self {
             ring: Arc::new(Ring { memory, header: machine.header }),

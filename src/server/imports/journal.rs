@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! note:  u64 count of words, u64 CRC-32 of the ring's id and the words, then the u64 words:
-//!        the frame's last number, join, through, carried, lost, and for each run: ring, first, count
+//!        the frame's last number, join, through, carried, lost, and for each run: epoch, first, count
 //! ```
 
 use std::fs::File;
@@ -43,8 +43,8 @@ pub struct Note<'a> {
 
 impl Note<'_> {
     pub fn names(&self) -> impl Iterator<Item = Name> {
-        self.runs.iter().map(|run| run.map(u64::from_le_bytes)).flat_map(|[ring, first, count]| {
-            (0..count).map(move |index| Name { ring, number: first.wrapping_add(index) })
+        self.runs.iter().map(|run| run.map(u64::from_le_bytes)).flat_map(|[epoch, first, count]| {
+            (0..count).map(move |index| Name { epoch, number: first.wrapping_add(index) })
         })
     }
 }
@@ -83,9 +83,10 @@ impl Journal {
     ) -> Result<()> {
         let start = self.words.len();
         let head = [0, 0, last.get(), stamp.producer, stamp.number, counts.carried, counts.lost];
-        let follows = |a: &Name, b: &Name| a.ring == b.ring && a.number.wrapping_add(1) == b.number;
+        let follows =
+            |a: &Name, b: &Name| a.epoch == b.epoch && a.number.wrapping_add(1) == b.number;
         let runs =
-            names.chunk_by(follows).map(|run| [run[0].ring, run[0].number, run.len() as u64]);
+            names.chunk_by(follows).map(|run| [run[0].epoch, run[0].number, run.len() as u64]);
         self.words.extend(head.into_iter().chain(runs.flatten()).map(u64::to_le_bytes));
         let (head, content) = self.words[start..].split_at_mut(2);
         head.copy_from_slice(

@@ -10,8 +10,8 @@ mod journal;
 mod seen;
 mod session;
 mod store;
+mod writers;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -25,18 +25,18 @@ use super::producers::Ticket;
 use super::{Realm, blocking, lock};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::message::{
-    Batch, Body, Frame, Gap, GapReason, Loss, Origin, Record, RingId, Selection, Seq, Stamp, Start,
+    Batch, Body, Epoch, Epochs, Frame, Gap, GapReason, Loss, Origin, Record, RingId, Selection,
+    Seq, Stamp, Start,
 };
 use crate::ring::Step;
 use crate::wire::{JoinCounts, Pass, Progress};
 use journal::Journal;
 use seen::{Name, Seen};
 use store::{Checkpoint, Store};
+use writers::Writers;
 
 /// How soon a checkpoint follows a change.
 const CHECKPOINT_DELAY: Duration = Duration::from_millis(100);
-/// How many joins a channel remembers the progress of. That includes removed ones.
-const MAX_JOINS: usize = 10_000;
 
 #[derive(Debug, Default)]
 pub(super) struct Imports {
@@ -51,9 +51,10 @@ pub(super) struct Imports {
 struct State {
     store: Arc<Store>,
     ring: RingId,
+    epochs: Epochs,
     seen: Seen,
     journal: Journal,
-    joins: BTreeMap<u64, Progress>,
+    writers: Writers,
     /// Scratch space: the messages of a frame that are new, and their names.
     fresh: Batch,
     names: Vec<Name>,
@@ -134,12 +135,12 @@ fn checkpoint(channel: &Hosted) -> Result<()> {
     let (store, ring, noted, checkpoint) = {
         let Some(state) = &mut *lock(&channel.imports.state) else { return Ok(()) };
         let ring = channel.live_ring()?;
-        let (next_seq, joins) = (ring.next_seq()?, state.joins.clone());
+        let (next_seq, writers) = (ring.next_seq()?, state.writers.clone());
         (
             state.store.clone(),
             ring,
             state.journal.end(),
-            Checkpoint { ring: state.ring, next_seq, joins, chunks: state.seen.changes() },
+            Checkpoint { ring: state.ring, next_seq, writers, chunks: state.seen.changes() },
         )
     };
     ring.sync_until(checkpoint.next_seq)?;
@@ -160,13 +161,15 @@ impl Imports {
 impl State {
     fn load(path: &Path, channel: &Hosted) -> Result<Self> {
         let ring = channel.live_ring()?;
-        let (store, Checkpoint { next_seq, joins, .. }) =
+        let (store, Checkpoint { next_seq, writers, .. }) =
             Store::open(path, ring.header.id, ring.next_seq()?)?;
         let store = Arc::new(store);
         let (seen, fresh, parcel) = (Seen::new(store.clone()), Batch::new(), Parcel::default());
         let (id, end, names) = (ring.header.id, ring.next_seq()?, Vec::new());
         let journal = Journal::open(&path.with_extension("journal"), id, end)?;
-        let mut state = Self { store, ring: id, seen, journal, joins, fresh, names, parcel };
+        let epochs = ring.epochs()?;
+        let mut state =
+            Self { store, ring: id, epochs, seen, journal, writers, fresh, names, parcel };
         let (mut follower, _) = ring.seek(Start::At(next_seq), &Selection::all())?;
         let mut frame = Frame::default();
         while follower.expected() < end {
@@ -193,7 +196,7 @@ impl State {
         // Any other stamp is an ordinary publisher's.
         if loss.is_some() || carried > 0 {
             let lost = loss.and_then(|loss| loss.count).unwrap_or(0);
-            account(&mut self.joins, stamp, JoinCounts { carried, duplicates: 0, lost });
+            self.writers.account(stamp, JoinCounts { carried, duplicates: 0, lost });
         }
         Ok(())
     }
@@ -203,7 +206,7 @@ impl State {
         for note in self.journal.notes().filter(|note| (gap.first..=gap.last).contains(&note.last))
         {
             note.names().try_for_each(|name| self.seen.insert(name).map(drop))?;
-            account(&mut self.joins, note.stamp, note.counts);
+            self.writers.account(note.stamp, note.counts);
         }
         Ok(())
     }
@@ -213,14 +216,9 @@ impl State {
         self.seen.is_crowded() || self.journal.is_full()
     }
 
-    fn progress(&self, join: u64) -> Result<Progress> {
-        match self.joins.get(&join) {
-            None if self.joins.len() >= MAX_JOINS => Err(error!(
-                LimitReached,
-                "the channel has had {MAX_JOINS} joins, which is the limit"
-            )),
-            known => Ok(known.copied().unwrap_or_default()),
-        }
+    /// Whether this very ring gave that number, and not a copy that has gone its own way.
+    fn is_own(&self, ring: RingId, epoch: Epoch, seq: Seq) -> bool {
+        ring == self.ring && self.epochs.shared(epoch, seq) == seq
     }
 
     /// Stores those messages of a body that the channel has not had.
@@ -232,13 +230,13 @@ impl State {
         body: Body<'_>,
     ) -> Result<Progress> {
         let stamp = ticket.stamp(through.get());
-        if through <= self.progress(stamp.producer)?.through {
-            return self.progress(stamp.producer);
+        if through <= self.writers.progress(stamp.producer)?.through {
+            return self.writers.progress(stamp.producer);
         }
         let duplicates = self.sift(body).inspect_err(|_| self.take_back())?;
         let counts = JoinCounts { carried: self.names.len() as u64, duplicates, lost: 0 };
         if self.names.is_empty() {
-            return Ok(account(&mut self.joins, stamp, counts));
+            return Ok(self.writers.account(stamp, counts));
         }
         self.parcel.fill(if duplicates == 0 { body } else { self.fresh.body() }, stamp, None);
         self.store_parcel(channel, ticket, stamp, counts)
@@ -254,7 +252,7 @@ impl State {
             let origin = Origin::find(record.metadata)
                 .ok_or_else(|| error!(Protocol, "a joined message has no origin"))?;
             let name = Name::of_message(origin);
-            if origin.ring != self.ring && self.seen.insert(name)? {
+            if !self.is_own(origin.ring, origin.epoch, origin.seq) && self.seen.insert(name)? {
                 self.names.push(name);
                 if duplicates > 0 {
                     self.fresh.push_any(type_name, record.payload, record.metadata)?;
@@ -280,12 +278,17 @@ impl State {
         Pass { through, loss }: Pass,
     ) -> Result<Progress> {
         let stamp = ticket.stamp(through.get());
-        if through <= self.progress(stamp.producer)?.through {
-            return self.progress(stamp.producer);
+        if through <= self.writers.progress(stamp.producer)?.through {
+            return self.writers.progress(stamp.producer);
         }
         let loss = match loss {
-            Some(loss) if loss.ring != self.ring && self.seen.insert(Name::of_loss(loss))? => loss,
-            _ => return Ok(account(&mut self.joins, stamp, JoinCounts::default())),
+            Some(loss)
+                if !self.is_own(loss.ring, loss.epoch, loss.last)
+                    && self.seen.insert(Name::of_loss(loss))? =>
+            {
+                loss
+            }
+            _ => return Ok(self.writers.account(stamp, JoinCounts::default())),
         };
         self.names.splice(.., [Name::of_loss(loss)]);
         self.fresh.clear();
@@ -305,21 +308,11 @@ impl State {
     ) -> Result<Progress> {
         let end = intake::store_patiently(channel, ticket, &self.parcel)
             .inspect_err(|_| self.take_back())?;
-        let progress = account(&mut self.joins, stamp, counts);
+        let progress = self.writers.account(stamp, counts);
         self.journal.add(end.seq, stamp, counts, &self.names).map(|()| progress)
     }
 
     fn take_back(&mut self) {
         self.names.iter().for_each(|name| self.seen.remove(*name));
     }
-}
-
-/// Moves a join on to its stamp, and adds to its counts.
-fn account(joins: &mut BTreeMap<u64, Progress>, stamp: Stamp, more: JoinCounts) -> Progress {
-    let progress = joins.entry(stamp.producer).or_default();
-    progress.through = progress.through.max(Seq::new(stamp.number));
-    progress.counts.carried += more.carried;
-    progress.counts.duplicates += more.duplicates;
-    progress.counts.lost = progress.counts.lost.saturating_add(more.lost);
-    *progress
 }

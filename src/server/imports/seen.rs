@@ -17,28 +17,28 @@ pub const CHUNK_BITS: usize = 8192;
 /// Beyond this many chunks in memory, those that are on disk as they are get dropped.
 const MAX_CACHED: usize = 4096;
 
-/// An origin's ring, and which of its chunks.
+/// An origin's epoch, and which of its chunks.
 pub type Key = (u64, u64);
 
 /// What tells a message or a notice from all others, in every channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Name {
-    pub ring: u64,
+    pub epoch: u64,
     pub number: u64,
 }
 
 impl Name {
     pub fn of_message(origin: Origin) -> Self {
-        Self { ring: origin.ring.0, number: origin.seq.get() }
+        Self { epoch: origin.epoch.0, number: origin.seq.get() }
     }
 
     /// Two joins from one ring may lose runs that begin or end alike, so both ends count.
     pub fn of_loss(loss: Loss) -> Self {
-        Self { ring: !loss.ring.0, number: loss.first.get().rotate_left(32) ^ loss.last.get() }
+        Self { epoch: !loss.epoch.0, number: loss.first.get().rotate_left(32) ^ loss.last.get() }
     }
 
     fn key(self) -> Key {
-        (self.ring, self.number / CHUNK_BITS as u64)
+        (self.epoch, self.number / CHUNK_BITS as u64)
     }
 
     fn bit(self) -> usize {

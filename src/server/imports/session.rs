@@ -6,7 +6,7 @@ use regex::RegexSet;
 
 use super::{checkpoint, checkpoint_soon, with_state};
 use crate::error::{Result, error};
-use crate::message::{Seq, Shape};
+use crate::message::{Epochs, Seq, Shape};
 use crate::server::access::Right;
 use crate::server::hosted::Hosted;
 use crate::server::link::Link;
@@ -23,15 +23,26 @@ struct Entry {
     progress: Progress,
 }
 
-pub async fn serve(mut session: Session, link: &mut Link, name: &str, join: u64) -> Result<()> {
+pub async fn serve(
+    mut session: Session,
+    link: &mut Link,
+    name: &str,
+    join: u64,
+    source: Epochs,
+) -> Result<()> {
     session.rights.require(Right::Publish, name)?;
     let (realm, rights, channel) =
         (session.realm.clone(), session.rights.clone(), session.realm.channel(name)?);
     let mut entry = blocking(move || {
         let allowed = rights.types(Right::Publish, &channel.name)?;
         // The ticket comes first. It shuts out earlier connections, so the progress is final.
-        let (ticket, _) = intake::admit(&channel, join, None)?;
-        let progress = with_state(&realm, &channel, |state| state.progress(join))?;
+        let (ticket, _) = intake::admit(&channel, source.newest().writer(join), None)?;
+        let (progress, is_inherited) =
+            with_state(&realm, &channel, |state| state.writers.resume(join, &source))?;
+        if is_inherited {
+            // Its frames alone would not bring back what it has taken over.
+            checkpoint(&channel)?;
+        }
         Ok(Box::new(Entry { realm, channel, allowed, ticket, progress }))
     })
     .await?;

@@ -3,36 +3,40 @@
 //! | table    | key               | value                                                     |
 //! |----------|-------------------|-----------------------------------------------------------|
 //! | `state`  | nothing           | JSON: version, ring id, next number, each join's progress |
-//! | `chunks` | origin, index     | 8,192 bits, lowest first; empty if all are set            |
-//! | `counts` | origin            | how many chunks it has                                    |
+//! | `chunks` | epoch, index      | 8,192 bits, lowest first; empty if all are set            |
+//! | `counts` | epoch             | its count of chunks, and the next number at its newest    |
 
-use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use fixedbitset::FixedBitSet;
-use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{
+    Database, ReadableDatabase, ReadableTable, ReadableTableMetadata, Table, TableDefinition,
+};
 use serde::{Deserialize, Serialize};
 
 use super::seen::{CHUNK_BITS, Change, Key};
+use super::writers::Writers;
 use crate::error::{Result, error};
 use crate::message::{RingId, Seq};
 use crate::server::database;
-use crate::wire::Progress;
 
 const VERSION: u32 = 1;
-/// How many chunks of one origin are kept, which is at least its last thousand million messages.
+/// How many chunks of one epoch are kept, which is at least its last thousand million messages.
 const MAX_CHUNKS: u64 = 1 << 17;
+/// Beyond this many epochs, the tenth that had a new chunk longest ago is forgotten.
+const MAX_ORIGINS: u64 = 100_000;
 
 const STATE: TableDefinition<(), &[u8]> = TableDefinition::new("state");
 const CHUNKS: TableDefinition<Key, &[u8]> = TableDefinition::new("chunks");
-const COUNTS: TableDefinition<u64, u64> = TableDefinition::new("counts");
+const COUNTS: TableDefinition<u64, (u64, u64)> = TableDefinition::new("counts");
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub ring: RingId,
     /// It covers all messages of the ring before this one.
     pub next_seq: Seq,
-    pub joins: BTreeMap<u64, Progress>,
+    pub writers: Writers,
     #[serde(skip)]
     pub chunks: Vec<Change>,
 }
@@ -67,8 +71,12 @@ impl Store {
         transaction.delete_table(COUNTS)?;
         transaction.commit()?;
         // With no checkpoint, all that the ring holds is read again.
-        let checkpoint =
-            Checkpoint { ring, next_seq: Seq::FIRST, joins: BTreeMap::new(), chunks: Vec::new() };
+        let checkpoint = Checkpoint {
+            ring,
+            next_seq: Seq::FIRST,
+            writers: Writers::default(),
+            chunks: Vec::new(),
+        };
         store.save(&checkpoint).map(|()| (store, checkpoint))
     }
 
@@ -97,19 +105,35 @@ impl Store {
                 if chunks.insert(key, &*bytes)?.is_some() {
                     continue;
                 }
-                let count = counts.get(key.0)?.map_or(0, |count| count.value());
-                match count {
-                    MAX_CHUNKS.. => drop(
-                        chunks
-                            .extract_if((key.0, 0)..=(key.0, u64::MAX), |_, _| true)?
-                            .next()
-                            .transpose()?,
-                    ),
-                    count => drop(counts.insert(key.0, count + 1)?),
+                let count = counts.get(key.0)?.map_or(0, |row| row.value().0);
+                if count >= MAX_CHUNKS {
+                    chunks.extract_if(all_of(key.0), |_, _| true)?.next().transpose()?;
                 }
+                counts.insert(key.0, (MAX_CHUNKS.min(count + 1), checkpoint.next_seq.get()))?;
+            }
+            if counts.len()? > MAX_ORIGINS {
+                forget_oldest(&mut chunks, &mut counts)?;
             }
             transaction.open_table(STATE)?.insert((), &*database::print(checkpoint, VERSION))?;
         }
         Ok(transaction.commit()?)
     }
+}
+
+fn all_of(epoch: u64) -> RangeInclusive<Key> {
+    (epoch, 0)..=(epoch, u64::MAX)
+}
+
+fn forget_oldest(
+    chunks: &mut Table<Key, &[u8]>,
+    counts: &mut Table<u64, (u64, u64)>,
+) -> Result<()> {
+    let rows = counts.iter()?.map(|row| row.map(|(epoch, row)| (row.value().1, epoch.value())));
+    let mut by_age = rows.collect::<std::result::Result<Vec<_>, _>>()?;
+    by_age.sort_unstable();
+    for (_, epoch) in &by_age[..by_age.len() - (MAX_ORIGINS - MAX_ORIGINS / 10) as usize] {
+        chunks.retain_in(all_of(*epoch), |_, _| false)?;
+        counts.remove(epoch)?;
+    }
+    Ok(())
 }

@@ -7,9 +7,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::{MAX_JOINS, MAX_MOUNTS};
 use crate::client::Address;
 use crate::error::{Result, error};
-use crate::message::Bookmark;
+use crate::message::{Bookmark, Epoch};
 use crate::server::database;
 use crate::wire::{Credentials, End, JoinOptions};
 
@@ -24,13 +25,14 @@ pub struct Book {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Definition {
-    /// Random. Its destination keeps its progress under this.
+    /// Random. Its destination keeps its progress under this and its source's epoch.
     pub id: u64,
     pub source: End,
     pub destination: End,
     pub options: JoinOptions,
-    /// The place in its source where it began.
+    /// The place in its source where it began, and the epoch of that place.
     pub start: Bookmark,
+    pub start_epoch: Epoch,
     pub is_paused: bool,
 }
 
@@ -73,6 +75,27 @@ impl Book {
         found.ok_or_else(|| {
             error!(NotFound, "this server runs no join from {source} to {destination}")
         })
+    }
+
+    pub fn check_room_for_join(&self, source: &End, destination: &End) -> Result<()> {
+        if self.position(source, destination).is_ok() {
+            Err(error!(AlreadyExists, "the join from {source} to {destination} exists already"))
+        } else if self.joins.len() >= MAX_JOINS {
+            Err(error!(LimitReached, "the server has {MAX_JOINS} joins, which is the limit"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether this mount would change anything. Fails if it may not be made.
+    pub fn needs_mount(&self, name: &str, mount: &MountDefinition, replace: bool) -> Result<bool> {
+        match self.mounts.get(name) {
+            Some(_) if !replace => Err(error!(AlreadyExists, "mount {name:?} exists already")),
+            None if self.mounts.len() >= MAX_MOUNTS => {
+                Err(error!(LimitReached, "the server has {MAX_MOUNTS} mounts, which is the limit"))
+            }
+            known => Ok(known != Some(mount)),
+        }
     }
 
     /// Makes the change on disk and then in memory, or not at all.

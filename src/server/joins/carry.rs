@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use super::ends::{Sink, Source};
 use super::runner::Join;
 use crate::client::Wait;
-use crate::error::{Error, ErrorKind, Result};
-use crate::message::{Bookmark, Event, Gap, GapReason, Loss, Message, Origin, Seq, Start};
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::message::{Bookmark, Epochs, Event, Gap, GapReason, Loss, Message, Origin, Seq, Start};
 
 /// How long it waits for a message before it looks up.
 const IDLE_WAIT: Duration = Duration::from_millis(100);
@@ -21,16 +21,18 @@ pub fn carry(join: &Join) -> Result<()> {
     let at_destination =
         |error: Error| error.about(format_args!("destination {}", definition.destination));
 
-    let mut sink = destination.open_sink(definition.id).map_err(at_destination)?;
-    let (start, progress) = (definition.start, sink.progress());
+    let start = definition.start;
+    let epochs = source.epochs(start.ring).map_err(at_source)?;
+    let mut sink = destination.open_sink(definition.id, &epochs).map_err(at_destination)?;
+    let progress = sink.progress();
     join.note(progress);
     if definition.is_paused {
         return Ok(());
     }
-    let after = if progress.through > start.seq {
-        Bookmark::unguarded(start.ring, progress.through)
-    } else {
-        start
+    // A source that was restored from a copy may have parted from the join's start before that.
+    let after = match epochs.shared(definition.start_epoch, start.seq).max(progress.through) {
+        seq if seq == start.seq && progress.through < seq => start,
+        seq => Bookmark::unguarded(start.ring, seq),
     };
     let explain = |error: Error| match error.kind() {
         kind @ (ErrorKind::ForeignBookmark | ErrorKind::AheadOfRing) => Error::new(
@@ -39,12 +41,15 @@ pub fn carry(join: &Join) -> Result<()> {
         ),
         _ => error,
     };
-    let source = source
+    let reader = source
         .open_source(&join.selection, Start::After(after))
         .map_err(|error| at_source(explain(error)))?;
+    if source.epochs(start.ring).map_err(at_source)? != epochs {
+        return Err(at_source(error!(NoServer, "its server has just restarted")));
+    }
     join.note_running();
 
-    let mut carrier = Carrier { join, source, metadata: Vec::new() };
+    let mut carrier = Carrier { join, source: reader, epochs, metadata: Vec::new() };
     let (mut wait, mut flushed, mut spoke) = (Duration::ZERO, after.seq, Instant::now());
     while !join.is_stopping() {
         let is_idle =
@@ -73,6 +78,7 @@ pub fn carry(join: &Join) -> Result<()> {
 struct Carrier<'a> {
     join: &'a Join,
     source: Box<dyn Source>,
+    epochs: Epochs,
     /// Scratch space for a message's metadata with its origin.
     metadata: Vec<u8>,
 }
@@ -83,14 +89,15 @@ impl Carrier<'_> {
     fn stretch(&mut self, sink: &mut dyn Sink, mut wait: Duration) -> Result<Result<bool>> {
         for _ in 0..STRETCH {
             let passed = match self.source.next(Wait::For(std::mem::take(&mut wait)))? {
-                Event::Message(message) => match onward(message, self.join.definition.options.hops)
-                {
-                    Some(origin) => {
-                        origin.stamp(message.metadata, &mut self.metadata);
-                        sink.push(Message { metadata: &self.metadata, ..message })
+                Event::Message(message) => {
+                    match onward(message, &self.epochs, self.join.definition.options.hops) {
+                        Some(origin) => {
+                            origin.stamp(message.metadata, &mut self.metadata);
+                            sink.push(Message { metadata: &self.metadata, ..message }, origin)
+                        }
+                        None => Ok(()),
                     }
-                    None => Ok(()),
-                },
+                }
                 Event::Gap(gap) => sink.lose(self.loss(gap), gap.last),
                 Event::Idle => return Ok(Ok(true)),
             };
@@ -112,6 +119,7 @@ impl Carrier<'_> {
                 first: gap.first.max(Seq::FIRST),
                 last: gap.last,
                 count: gap.count(),
+                epoch: self.epochs.at(gap.last),
             },
         }
     }
@@ -119,9 +127,10 @@ impl Carrier<'_> {
 
 /// The origin that a message has after a join with this limit; `None` if it may cross no more.
 #[inline]
-fn onward(message: Message<'_>, hops: Option<u8>) -> Option<Origin> {
+fn onward(message: Message<'_>, epochs: &Epochs, hops: Option<u8>) -> Option<Origin> {
     let Bookmark { ring, seq, guard: time } = message.bookmark;
-    let origin = message.origin().unwrap_or(Origin { ring, seq, time, hops_left: None });
+    let first_stored = || Origin { ring, seq, time, hops_left: None, epoch: epochs.at(seq) };
+    let origin = message.origin().unwrap_or_else(first_stored);
     let hops_left = match origin.hops_left.into_iter().chain(hops).min() {
         Some(hops) => Some(hops.checked_sub(1)?),
         None => None,

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, mpsc};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -168,7 +168,7 @@ impl Declarer {
     /// Returns what is not done yet, which is logged and tried again.
     pub fn declare(&mut self, realm: &Arc<Realm>, config: &Config) -> Vec<Error> {
         self.round = Arc::new(Round {
-            realm: Mutex::new(Some(realm.clone())),
+            realm: RwLock::new(Some(realm.clone())),
             is_over: AtomicBool::new(false),
             mounts: config.mounts.keys().map(|name| (name.clone(), OnceLock::new())).collect(),
             starts: self.starts.clone(),
@@ -187,10 +187,10 @@ impl Declarer {
         left.collect()
     }
 
-    /// Waits only for a change that is being made. None is made afterwards.
+    /// Waits only for the changes that are being made. None is made afterwards.
     pub fn stop(&mut self) {
         self.round.is_over.store(true, SeqCst);
-        lock(&self.round.realm).take();
+        self.round.realm.write().unwrap_or_else(PoisonError::into_inner).take();
         self.threads.drain(..).for_each(|thread| thread.unpark());
     }
 
@@ -222,8 +222,8 @@ impl std::fmt::Display for Item {
 /// The work for one configuration.
 #[derive(Debug, Default)]
 struct Round {
-    /// Held through each change. It is taken at the end, so that no thread keeps the directory.
-    realm: Mutex<Option<Arc<Realm>>>,
+    /// Shared by all changes under way. It is taken at the end, so that no thread keeps the directory.
+    realm: RwLock<Option<Arc<Realm>>>,
     /// Keeps those who queue for `realm` from going ahead of the end.
     is_over: AtomicBool,
     /// Each is set after the mount's first try, for which its joins wait.
@@ -287,7 +287,7 @@ impl Round {
             options.start = lock(&self.starts).get(&join.ends()).copied().or(options.start);
             joins.check(&source, &destination, &options).map(|[from, _]| Some(from))
         })?;
-        // A source that is silent is waited for here, where that holds up no other change.
+        // A source that is silent is waited for here, where that holds up no reload or stop.
         if let Some(from) = source_if_new {
             from.open_source(&options.selection.compile()?, Start::Now)?;
         }
@@ -299,7 +299,7 @@ impl Round {
     }
 
     fn with<T>(&self, change: impl FnOnce(&Joins) -> Result<T>) -> Result<T> {
-        match &*lock(&self.realm) {
+        match &*self.realm.read().unwrap_or_else(PoisonError::into_inner) {
             Some(realm) if !self.is_over.load(SeqCst) => change(&realm.joins),
             _ => Err(error!(NoServer, "the configuration is no longer in force")),
         }

@@ -7,7 +7,9 @@ use super::book::MountDefinition;
 use super::{nats, ring_ends};
 use crate::client::{Channel, Connector, Realm, Wait};
 use crate::error::{Result, error};
-use crate::message::{Bookmark, Event, Loss, Message, RingId, Selection, Seq, Start};
+use crate::message::{
+    Bookmark, Epoch, Epochs, Event, Loss, Message, Origin, RingId, Selection, Seq, Start,
+};
 use crate::wire::{Credentials, End, Progress};
 
 /// Gives messages in order, under numbers that rise and that it can start again from.
@@ -24,8 +26,8 @@ pub trait Sink {
     /// How far the messages that it is sure of go. A join that starts again does so from there.
     fn progress(&self) -> Progress;
 
-    /// Takes a message, which has an origin, and may keep it back to send with the next.
-    fn push(&mut self, message: Message<'_>) -> Result<()>;
+    /// Takes a message, which bears this origin, and may keep it back to send with the next.
+    fn push(&mut self, message: Message<'_>, origin: Origin) -> Result<()>;
 
     /// Takes the news of a loss, which ends at `through` in the source.
     fn lose(&mut self, loss: Loss, through: Seq) -> Result<()>;
@@ -113,23 +115,38 @@ impl Place {
 
     pub fn open_source(&self, selection: &Selection, start: Start) -> Result<Box<dyn Source>> {
         match self {
-            Self::Ring(place) => Ok(Box::new(place.channel()?.reader(selection.clone(), start)?)),
+            Self::Ring(place) => {
+                // Another server may have another epoch.
+                Ok(Box::new(
+                    place.channel()?.reader(selection.clone(), start)?.without_reconnecting(),
+                ))
+            }
             Self::Nats(subject) => subject.open_source(selection, start),
         }
     }
 
-    pub fn open_sink(&self, join: u64) -> Result<Box<dyn Sink>> {
+    /// The epochs of a source that goes by this id.
+    pub fn epochs(&self, id: RingId) -> Result<Epochs> {
         match self {
-            Self::Ring(place) => Ok(Box::new(ring_ends::RingSink::open(&place.channel()?, join)?)),
-            Self::Nats(subject) => subject.open_sink(join),
+            Self::Ring(place) => place.channel()?.epochs(),
+            Self::Nats(_) => Ok(Epochs(vec![(Epoch::sole(id), Seq::FIRST)])),
         }
     }
 
-    /// Checks that the join could write here, and returns the ring if this is one.
-    pub fn check_destination(&self, join: u64) -> Result<Option<RingId>> {
-        self.open_sink(join)?;
+    pub fn open_sink(&self, join: u64, source: &Epochs) -> Result<Box<dyn Sink>> {
         match self {
-            Self::Ring(place) => Ok(place.channel()?.status()?.ring.map(|ring| ring.ring_id)),
+            Self::Ring(place) => {
+                Ok(Box::new(ring_ends::RingSink::open(&place.channel()?, join, source)?))
+            }
+            Self::Nats(subject) => subject.open_sink(join, source),
+        }
+    }
+
+    /// Checks that the join could write here, and returns the present epoch if this is a ring.
+    pub fn check_destination(&self, join: u64, source: &Epochs) -> Result<Option<Epoch>> {
+        self.open_sink(join, source)?;
+        match self {
+            Self::Ring(place) => Ok(Some(place.channel()?.epochs()?.newest())),
             Self::Nats(_) => Ok(None),
         }
     }

@@ -39,7 +39,7 @@ const MAX_MOUNTS: usize = 1000;
 #[derive(Debug)]
 pub(super) struct Joins {
     directory: Arc<Path>,
-    /// Held for the whole of a change, which may wait for another server.
+    /// Held while a change is saved and put to work, but never while another server is waited for.
     book: Mutex<Book>,
     /// What the book says, at work. These are locked only for a moment.
     runners: Mutex<BTreeMap<(End, End), Runner>>,
@@ -80,43 +80,42 @@ impl Joins {
     }
 
     pub fn add(&self, source: End, destination: End, options: JoinOptions) -> Result<()> {
+        lock(&self.book).check_room_for_join(&source, &destination)?;
+        let definition = self.define(source, destination, options)?;
         let mut book = lock(&self.book);
-        if book.position(&source, &destination).is_ok() {
-            return Err(error!(
-                AlreadyExists,
-                "the join from {source} to {destination} exists already"
-            ));
-        }
-        if book.joins.len() >= MAX_JOINS {
-            return Err(error!(
-                LimitReached,
-                "the server has {MAX_JOINS} joins, which is the limit"
-            ));
-        }
+        book.check_room_for_join(&definition.source, &definition.destination)?;
+        // A mount may have gone meanwhile.
+        self.check(&definition.source, &definition.destination, &definition.options)?;
+        book.change(&self.directory, |book| book.joins.push(definition.clone()))?;
+        self.run(&definition).map(drop)
+    }
+
+    /// Reaches both ends of a new join, and fixes its start.
+    fn define(&self, source: End, destination: End, options: JoinOptions) -> Result<Definition> {
         let (id, [from, to]) = (random()?, self.check(&source, &destination, &options)?);
-        let about = |end: &End| {
-            let end = end.to_string();
-            move |error: crate::Error| error.about(end)
-        };
         let start = from
             .open_source(&options.selection.compile()?, options.start.unwrap_or(Start::Now))
-            .map_err(about(&source))?
+            .map_err(|error| error.about(&source))?
             .bookmark();
-        match to.check_destination(id) {
-            Ok(Some(ring)) if ring == start.ring => {
-                return Err(error!(
-                    InvalidInput,
-                    "{source} and {destination} are the same channel"
-                ));
+        let epochs = from.epochs(start.ring).map_err(|error| error.about(&source))?;
+        match to.check_destination(id, &epochs) {
+            Ok(epoch) if epoch == Some(epochs.newest()) => {
+                Err(error!(InvalidInput, "{source} and {destination} are the same channel"))
             }
-            Err(error) if error.kind() != ErrorKind::NoServer => {
-                return Err(about(&destination)(error));
+            Err(error) if error.kind() != ErrorKind::NoServer => Err(error.about(&destination)),
+            _ => {
+                let start_epoch = epochs.at(start.seq);
+                Ok(Definition {
+                    id,
+                    source,
+                    destination,
+                    options,
+                    start,
+                    start_epoch,
+                    is_paused: false,
+                })
             }
-            _ => {}
         }
-        let definition = Definition { id, source, destination, options, start, is_paused: false };
-        book.change(&self.directory, |book| book.joins.push(definition.clone()))?;
-        self.run(&definition)
     }
 
     /// Adds the join, or gives an existing one these options. It keeps its place, and stays paused.
@@ -137,6 +136,7 @@ impl Joins {
         let index = book.position(source, destination)?;
         book.change(&self.directory, |book| drop(book.joins.remove(index)))?;
         let runner = lock(&self.runners).remove(&(source.clone(), destination.clone()));
+        drop(book);
         runner.into_iter().for_each(Runner::remove);
         Ok(())
     }
@@ -150,26 +150,20 @@ impl Joins {
         replace: bool,
     ) -> Result<()> {
         check_plain_name("mount", name)?;
-        let (mut book, definition) =
-            (lock(&self.book), book::MountDefinition::new(address, credentials)?);
-        match book.mounts.get(name) {
-            Some(known) if *known == definition && replace => return Ok(()),
-            Some(_) if !replace => {
-                return Err(error!(AlreadyExists, "mount {name:?} exists already"));
-            }
-            None if book.mounts.len() >= MAX_MOUNTS => {
-                return Err(error!(
-                    LimitReached,
-                    "the server has {MAX_MOUNTS} mounts, which is the limit"
-                ));
-            }
-            _ => {}
+        let definition = book::MountDefinition::new(address, credentials)?;
+        if !lock(&self.book).needs_mount(name, &definition, replace)? {
+            return Ok(());
         }
         let mount = Arc::new(Mount::new(definition.clone()));
         mount.check()?;
+        let mut book = lock(&self.book);
+        if !book.needs_mount(name, &definition, replace)? {
+            return Ok(());
+        }
         book.change(&self.directory, |book| drop(book.mounts.insert(name.to_owned(), definition)))?;
         lock(&self.mounts).insert(name.to_owned(), mount);
-        book.joins.iter().filter(|join| join.uses(name)).try_for_each(|join| self.run(join))
+        let mut users = book.joins.iter().filter(|join| join.uses(name));
+        users.try_for_each(|join| self.run(join).map(drop))
     }
 
     pub fn unmount(&self, name: &str) -> Result<()> {
@@ -261,18 +255,21 @@ impl Joins {
             return Ok(());
         }
         book.change(&self.directory, |book| book.joins[index] = definition.clone())?;
-        self.run(&definition)
+        let earlier = self.run(&definition)?;
+        drop(book);
+        earlier.into_iter().for_each(Runner::stop);
+        Ok(())
     }
 
-    /// Runs the join as defined. One that runs already has stopped by the time this returns.
-    fn run(&self, definition: &Definition) -> Result<()> {
+    /// Runs the join as defined, and waits for nobody. It begins once the runner that it replaces has
+    /// ended, which is told to stop and is returned.
+    fn run(&self, definition: &Definition) -> Result<Option<Runner>> {
         let key = (definition.source.clone(), definition.destination.clone());
         let places =
             self.check(&definition.source, &definition.destination, &definition.options)?;
-        let earlier = lock(&self.runners).get_mut(&key).map(Runner::detach);
-        let status = earlier.map(Runner::stop);
-        let runner = Runner::start(Join::new(definition.clone(), places, status)?)?;
-        lock(&self.runners).insert(key, runner);
-        Ok(())
+        let mut runners = lock(&self.runners);
+        let join = Join::new(definition.clone(), places, runners.get(&key).map(|it| &*it.join))?;
+        let earlier = runners.insert(key, Runner::start(join)?);
+        Ok(earlier.inspect(|runner| runner.join.signal_stop()))
     }
 }

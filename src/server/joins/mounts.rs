@@ -53,7 +53,10 @@ impl Mount {
 /// Passes on a request whose channel is `/MOUNT/NAME`, and then all bytes both ways.
 pub async fn forward(mut session: Session, link: &mut Link, mut request: Request) -> Result<()> {
     let right = match &request {
-        Request::Find { .. } | Request::Status { .. } | Request::Attach { .. } => None,
+        Request::Find { .. }
+        | Request::Status { .. }
+        | Request::Epochs { .. }
+        | Request::Attach { .. } => None,
         Request::Publish { .. } | Request::Import { .. } => Some(Right::Publish),
         Request::Read { .. }
         | Request::Types { .. }

@@ -3,7 +3,7 @@
 use super::ends::{Sink, Source};
 use crate::client::{Channel, Importer, Reader, Wait};
 use crate::error::Result;
-use crate::message::{Batch, Bookmark, Event, Loss, Message, Seq};
+use crate::message::{Batch, Bookmark, Epochs, Event, Loss, Message, Origin, Seq};
 use crate::wire::{Pass, Progress};
 
 /// Large enough to spread the cost of a packet, and small enough to stay in the cache.
@@ -14,10 +14,7 @@ const RECORD_BYTES: usize = 7;
 impl Source for Reader {
     #[inline]
     fn next(&mut self, wait: Wait) -> Result<Event<'_>> {
-        match self.outage() {
-            Some(error) => Err(error.clone()),
-            None => Reader::next(self, wait),
-        }
+        Reader::next(self, wait)
     }
 
     fn bookmark(&self) -> Bookmark {
@@ -34,9 +31,9 @@ pub struct RingSink {
 }
 
 impl RingSink {
-    pub fn open(channel: &Channel, join: u64) -> Result<Self> {
+    pub fn open(channel: &Channel, join: u64, source: &Epochs) -> Result<Self> {
         Ok(Self {
-            importer: Importer::open(channel, join)?,
+            importer: Importer::open(channel, join, source)?,
             batch: Batch::new(),
             last: Seq::default(),
         })
@@ -56,7 +53,7 @@ impl Sink for RingSink {
         self.importer.heard.progress
     }
 
-    fn push(&mut self, message: Message<'_>) -> Result<()> {
+    fn push(&mut self, message: Message<'_>, origin: Origin) -> Result<()> {
         let seq = message.seq();
         let bytes =
             RECORD_BYTES + message.type_name.len() + message.metadata.len() + message.payload.len();
@@ -70,11 +67,7 @@ impl Sink for RingSink {
             tracing::error!(
                 "message {seq} is not carried: it takes {bytes} bytes, and the destination's limit is {limit}"
             );
-            // By its origin, so that it is one loss by all ways, and none where it came from.
-            let (ring, first) = message
-                .origin()
-                .map_or((message.bookmark.ring, seq), |origin| (origin.ring, origin.seq));
-            return self.lose(Loss { ring, first, last: first, count: Some(1) }, seq);
+            return self.lose(Loss::of(origin), seq);
         }
         if self.batch.bytes() + bytes > limit.min(BATCH_BYTES) {
             self.send_batch(self.last)?;

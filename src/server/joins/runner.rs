@@ -24,13 +24,15 @@ pub struct Join {
     pub selection: Selection,
     /// Its source and its destination.
     pub places: [Place; 2],
-    status: Mutex<Status>,
+    /// These two pass from each definition of a join to the next. The one that carries holds `turn`.
+    status: Arc<Mutex<Status>>,
+    turn: Arc<Mutex<()>>,
     is_stopping: Mutex<bool>,
     stop: Condvar,
 }
 
 #[derive(Clone, Debug)]
-pub struct Status {
+struct Status {
     state: JoinState,
     /// `None` until the destination has been reached.
     progress: Option<Progress>,
@@ -39,23 +41,24 @@ pub struct Status {
     last_error: Option<String>,
 }
 
+impl Default for Status {
+    fn default() -> Self {
+        Self { state: JoinState::Connecting, progress: None, lag: None, last_error: None }
+    }
+}
+
 impl Join {
-    pub fn new(
-        definition: Definition,
-        places: [Place; 2],
-        earlier: Option<Status>,
-    ) -> Result<Self> {
-        let state = if definition.is_paused { JoinState::Paused } else { JoinState::Connecting };
-        let status = Status {
-            state,
-            ..earlier.unwrap_or(Status { state, progress: None, lag: None, last_error: None })
-        };
+    pub fn new(definition: Definition, places: [Place; 2], earlier: Option<&Self>) -> Result<Self> {
+        let (status, turn) =
+            earlier.map(|it| (it.status.clone(), it.turn.clone())).unwrap_or_default();
+        lock::<Status>(&status).state = JoinState::Connecting;
         let selection = definition.options.selection.compile()?;
         Ok(Self {
             definition,
             selection,
             places,
-            status: Mutex::new(status),
+            status,
+            turn,
             is_stopping: Mutex::new(false),
             stop: Condvar::new(),
         })
@@ -96,7 +99,7 @@ impl Join {
             run_by: None,
             selection: self.selection.to_string(),
             hops: definition.options.hops,
-            state,
+            state: if definition.is_paused { JoinState::Paused } else { state },
             lag,
             counts: progress.unwrap_or_default().counts,
             last_error,
@@ -113,14 +116,14 @@ impl Join {
             .0
     }
 
-    fn signal_stop(&self) {
+    pub fn signal_stop(&self) {
         *lock(&self.is_stopping) = true;
         self.stop.notify_all();
     }
 
     fn carry_and_retry(&self) {
-        let mut pause = FIRST_PAUSE;
-        loop {
+        let (_turn, mut pause) = (lock(&self.turn), FIRST_PAUSE);
+        while !self.is_stopping() {
             let (started, before) = (Instant::now(), self.info().1);
             let Err(error) = carry(self) else { return };
             if self.is_stopping() {
@@ -132,10 +135,7 @@ impl Join {
             {
                 tracing::warn!(source = %self.definition.source, destination = %self.definition.destination, "the join will try again: {error}");
             }
-            (status.state, status.last_error) = (
-                if self.definition.is_paused { JoinState::Paused } else { JoinState::Retrying },
-                cause,
-            );
+            (status.state, status.last_error) = (JoinState::Retrying, cause);
             drop(status);
             pause = if started.elapsed() > LONGEST_PAUSE || self.info().1 > before {
                 FIRST_PAUSE
@@ -214,17 +214,11 @@ impl Runner {
         Ok(runner)
     }
 
-    /// Hands over its threads, and stays to be listed.
-    pub fn detach(&mut self) -> Self {
-        Self { join: self.join.clone(), threads: std::mem::take(&mut self.threads) }
-    }
-
     /// Waits until nothing more is carried, which a silent peer can delay by its timeout.
-    pub fn stop(self) -> Status {
+    pub fn stop(self) {
         self.join.signal_stop();
         // A thread that has panicked has stopped too.
         self.threads.into_iter().for_each(|thread| drop(thread.join()));
-        lock(&self.join.status).clone()
     }
 
     /// Stops it for good.

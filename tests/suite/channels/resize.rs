@@ -141,6 +141,6 @@ fn a_full_disk_changes_nothing() {
         .arg(site.dir())
         .output()
         .unwrap();
-    assert_says(&String::from_utf8_lossy(&output.stderr), &["needs 8.1 MiB", "needs 2.0 MiB"]);
+    assert_says(&String::from_utf8_lossy(&output.stderr), &["needs 8.2 MiB", "needs 2.0 MiB"]);
     assert_eq!(String::from_utf8_lossy(&output.stdout), "before\nafter\nmain.ring\nmain.roster\n");
 }

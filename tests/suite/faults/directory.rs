@@ -59,7 +59,7 @@ fn a_very_long_directory_name_works() {
 #[test]
 fn a_full_disk_is_refused_naming_both_sizes_and_nothing_is_left_behind() {
     // With 3 MiB the ring fits, and the roster does not.
-    for (size, needed) in [("8MiB", "needs 8.1 MiB"), ("3MiB", "needs 2.0 MiB")] {
+    for (size, needed) in [("8MiB", "needs 8.2 MiB"), ("3MiB", "needs 2.0 MiB")] {
         let site = Site::new();
         fs::create_dir(site.dir()).unwrap();
         let script = r#"mount -t tmpfs -o size=4m none "$1" || exit

@@ -8,7 +8,7 @@ use ringbus::{Batch, RingFile, Selection, Start};
 
 use crate::harness::{Seen, Site, drain, numbered_payload, send_numbered};
 
-const DATA: u64 = 143_360;
+const DATA: u64 = 159_744;
 const K1: u64 = 0x9e37_79b9_7f4a_7c15;
 const K2: u64 = 0xf1de_83e1_9937_733d;
 
@@ -88,10 +88,13 @@ fn the_checkpoint_and_the_roster_are_as_the_manual_says() {
     site.stop(SIGTERM);
 
     let file = fs::read(site.ring_path()).unwrap();
-    assert_eq!(file.len(), 151_552 + 65_536);
+    assert_eq!(file.len(), 184_320 + 65_536);
     assert_eq!(format!("{:016x}", word(&file, 16)), last.ring().to_string());
     let checkpoint = &file[4096..8192];
-    assert_eq!(word(checkpoint, 0), u64::from(crc32fast::hash(&checkpoint[8..])));
+    let epochs = &file[143_360..][..16 * word(checkpoint, 96) as usize];
+    assert_eq!((epochs.len(), word(epochs, 8)), (16, 1));
+    assert_eq!(word(checkpoint, 0), crc32fast::hash(&[&checkpoint[8..], epochs].concat()) as u64);
+    assert!(file[DATA as usize + 65_536..].starts_with(epochs));
     let ending = [48, 56, 64, 72].map(|offset| word(checkpoint, offset));
     assert_eq!(ending, [1, 3 * 128, 4, last.time().unwrap().nanos()]);
     assert!(file[file.len() - 8192..] == [checkpoint, &file[..4096]].concat());

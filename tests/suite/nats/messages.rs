@@ -1,5 +1,9 @@
 //! What becomes of each kind of message, and where a join starts.
 
+use std::io::Write;
+use std::net::TcpStream;
+
+use nix::sys::signal::Signal;
 use std::time::Duration;
 
 use ringbus::{ErrorKind, JoinOptions, Message, Metadata, Selection, Seq, Start, Time};
@@ -62,8 +66,8 @@ fn plain_clients_read_the_type_in_the_subject_and_the_payload_as_it_is() {
     let (client, sent) = (nats.client(), sent.unwrap());
     let raw = client.get(1);
     assert_eq!((&*raw.subject, &*raw.payload), ("quakes.pick.CI.PAS", &b"P"[..]));
-    let (id, origin) = (format!("Nats-Msg-Id: {}-1-", sent.ring()), format!("Origin: {sent} 2\r"));
-    assert_says(&raw.headers, &[&id, &origin, r#"Ringbus-Properties: {"mag":4.5}"#]);
+    let (id, origin) = (format!("Nats-Msg-Id: {}-1-", sent.ring()), format!("Origin: {sent} "));
+    assert_says(&raw.headers, &[&id, &origin, " 2\r", r#"Ringbus-Properties: {"mag":4.5}"#]);
     let config = &client.info()["config"];
     assert_eq!((&config["storage"], &config["max_bytes"]), (&json!("file"), &json!(1 << 30)));
 }
@@ -159,6 +163,47 @@ fn what_a_ring_cannot_hold_is_a_dead_letter_and_a_gap() {
     assert_says(&letters[0], &["large 0", "too-large", "1048577 bytes"]);
     assert_says(&letters[1], &["ringbus.nats 3", "malformed", "256 bytes"]);
     assert_says(&letters[2], &["forged", "Ringbus-Origin"]);
+}
+
+#[test]
+fn a_message_with_unreadable_headers_is_a_dead_letter_and_a_gap() {
+    let (nats, site) = (Nats::start(""), Site::start("16MiB"));
+    let (client, end) = (nats.client(), nats.end("quakes"));
+    client.configure("CREATE", json!({}));
+    client.publish("quakes.fine", &[], b"before");
+    let mut socket = TcpStream::connect(end.split('/').nth(2).unwrap()).unwrap();
+    socket.write_all(b"CONNECT {\"headers\":true}\r\n").unwrap();
+    for line in [&b"Place: Z\xfcrich"[..], b"no colon"] {
+        let headers = [b"NATS/1.0\r\n", line, b"\r\n\r\n"].concat();
+        let head = format!("HPUB quakes.odd {} {}\r\n", headers.len(), headers.len() + 3);
+        socket.write_all(&[head.as_bytes(), &headers, b"abc\r\n"].concat()).unwrap();
+    }
+    client.get(3);
+    client.publish("quakes.fine", &[], b"after");
+
+    site.realm().add_join(&end, "main", &JoinOptions::new().start(Start::Last(10))).unwrap();
+    assert_eq!(arrivals(&site, 4), ["before", "gap of 1", "gap of 1", "after"]);
+    let letters = inspect(&site, "dead-letters", 2, reason);
+    assert_says(&letters[0], &["odd 3", "malformed", "not UTF-8"]);
+    assert_says(&letters[1], &["odd 3", "headers are malformed"]);
+}
+
+#[test]
+fn clones_of_a_joined_realm_both_get_through_the_stream() {
+    let nats = Nats::start("");
+    let [mut near, far] = through(&nats.end("quakes"));
+    send(&near, "n", 0..10);
+    join_once(&near, |info| info.counts.carried == 10);
+    near.stop(Signal::SIGTERM);
+    let mut clone = Site::new();
+    near.copy_to(&clone);
+    for (site, numbers) in [(&mut near, 10..20), (&mut clone, 20..30)] {
+        site.serve(&[]);
+        send(site, "n", numbers);
+        join_once(site, |info| info.counts.carried == 20);
+    }
+    assert_eq!(arrivals(&far, 30), numbers(0..30));
+    assert_eq!(nats.client().state("messages"), 30);
 }
 
 #[test]

@@ -19,6 +19,7 @@ const MAX_WRITERS: usize = 100_000;
 /// A message's place among those of its join. Its numbers are those of the join's source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Link {
+    /// The join, as the writer for one epoch of its source.
     pub join: u64,
     /// The stream that it was sent to. In a copy elsewhere it means nothing.
     pub stream: u32,

@@ -107,6 +107,7 @@ fn explain(cause: ConnectError) -> Error {
 #[derive(Debug)]
 pub struct Connection {
     pub client: Client,
+    servers: Servers,
     /// The server's last protest. One about permissions comes in place of an answer.
     complaint: Arc<Mutex<Option<String>>>,
     runtime: Runtime,
@@ -135,7 +136,12 @@ impl Connection {
         if !client.server_info().jetstream {
             return Err(error!(Unsupported, "the NATS server runs without JetStream"));
         }
-        Ok(Arc::new(Self { client, complaint, runtime }))
+        Ok(Arc::new(Self { client, servers: servers.clone(), complaint, runtime }))
+    }
+
+    /// Another connection to the same servers.
+    pub fn another(&self) -> Result<Arc<Self>> {
+        Self::open(&self.servers)
     }
 
     pub fn check(&self) -> Result<()> {

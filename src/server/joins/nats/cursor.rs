@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use super::connection::{Inbox, PATIENCE};
 use super::stream::{Stream, call};
-use crate::error::{Result, error};
+use super::unreadable;
+use crate::error::{Error, Result, error};
 use crate::message::Time;
 
 const PULL_MESSAGES: u64 = 2048;
@@ -38,6 +39,8 @@ pub struct Stored {
     pub seq: u64,
     pub time: Time,
     pub message: Message,
+    /// Why its headers are left out, if they are.
+    pub fault: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,11 +68,18 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn new(stream: &Stream, position: u64, content: Content) -> Result<Self> {
+        // A look at headers is made on the side, and must not break the connection of whoever makes it.
+        let stream =
+            if content == Content::Headers { stream.reconnected()? } else { stream.clone() };
+        Self::over(stream, position, content)
+    }
+
+    fn over(stream: Stream, position: u64, content: Content) -> Result<Self> {
         Ok(Self {
             position,
-            stream: stream.clone(),
             content,
             inbox: Inbox::open(&stream.connection)?,
+            stream,
             consumer: None,
             delivered: 0,
             awaited: 0,
@@ -79,6 +89,24 @@ impl Cursor {
     }
 
     pub fn next(&mut self, span: Duration) -> Result<Step> {
+        self.receive(span).or_else(|error| self.pass_unreadable(error))
+    }
+
+    /// Goes on if it is the next message that has broken the connection.
+    #[cold]
+    fn pass_unreadable(&mut self, error: Error) -> Result<Step> {
+        let broken = self.stream.connection.check().err();
+        let Some(Ok(stream)) = broken.map(|_| self.stream.reconnected()) else { return Err(error) };
+        let found = unreadable::after(&stream, self.position).map_err(|cause| {
+            let seq = self.position + 1;
+            error!(NoServer, "{error}; message {seq} may have headers that cannot be read, as when they are not UTF-8, but it cannot be looked up: {cause}")
+        })?;
+        let stored = found.ok_or(error)?;
+        *self = Self::over(stream, self.position, self.content)?;
+        Ok(self.reach(Box::new(stored)))
+    }
+
+    fn receive(&mut self, span: Duration) -> Result<Step> {
         if let Some(stored) = self.held.take() {
             return Ok(self.reach(stored));
         }
@@ -102,7 +130,12 @@ impl Cursor {
         if delivery != self.delivered {
             return Err(error!(NoServer, "NATS has dropped a delivery"));
         }
-        Ok(self.reach(Box::new(Stored { seq, time: Time::from_nanos(nanos), message })))
+        Ok(self.reach(Box::new(Stored {
+            seq,
+            time: Time::from_nanos(nanos),
+            message,
+            fault: None,
+        })))
     }
 
     /// The next step up to the number `last`, waiting as long as it takes.

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::chain::Link;
 use crate::error::{Result, error};
 use crate::message::{
-    Bookmark, Loss, MAX_PAYLOAD_BYTES, Message, Metadata, Origin, Time, Value, check_type,
+    Bookmark, Epoch, Loss, MAX_PAYLOAD_BYTES, Message, Metadata, Origin, Time, Value, check_type,
 };
 
 const ORIGIN: HeaderName = HeaderName::from_static("Ringbus-Origin");
@@ -71,12 +71,15 @@ pub fn type_name(prefix: &str, subject: &str) -> Option<String> {
 
 /// The headers of a message. `round` changes when a message must be stored a second time.
 pub fn of_message(message: Message<'_>, origin: Origin, link: Link, round: u64) -> HeaderMap {
-    let Origin { ring, seq, time, hops_left } = origin;
-    let mut headers = linked(format_args!("{ring}-{seq}"), link, round);
+    let Origin { ring, seq, time, hops_left, epoch: Epoch(epoch) } = origin;
+    let mut headers = linked(format_args!("{ring}-{seq}-{epoch:x}"), link, round);
     let place = Bookmark { ring, seq, guard: time };
     headers.insert(
         ORIGIN,
-        hops_left.map_or_else(|| place.to_string(), |hops| format!("{place} {hops}")),
+        hops_left.map_or_else(
+            || format!("{place} {epoch:x}"),
+            |hops| format!("{place} {epoch:x} {hops}"),
+        ),
     );
     if !message.properties().is_empty() {
         headers.insert(PROPERTIES, json(&message.properties()));
@@ -180,7 +183,14 @@ pub fn check(type_name: &str, payload: &[u8]) -> Result<()> {
 fn read_origin(text: &str) -> Option<Origin> {
     let mut words = text.split(' ');
     let Bookmark { ring, seq, guard: time } = words.next()?.parse().ok()?;
-    Some(Origin { ring, seq, time, hops_left: words.next().map(str::parse).transpose().ok()? })
+    let epoch = Epoch(u64::from_str_radix(words.next()?, 16).ok()?);
+    Some(Origin {
+        ring,
+        seq,
+        time,
+        epoch,
+        hops_left: words.next().map(str::parse).transpose().ok()?,
+    })
 }
 
 /// The standard library's parser gives back exactly the number that was printed.

@@ -11,8 +11,8 @@ use super::stream::{IfMissing, Stream};
 use crate::client::Wait;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::message::{
-    Bookmark, Event, Gap, GapReason, Loss, MAX_PAYLOAD_BYTES, Message, Metadata, RingId, Selection,
-    Seq, Start, check_type,
+    Bookmark, Epoch, Event, Gap, GapReason, Loss, MAX_PAYLOAD_BYTES, Message, Metadata, RingId,
+    Selection, Seq, Start, check_type,
 };
 use crate::server::joins::ends::Source;
 use crate::server::subscribers::letters::{self, Cause};
@@ -140,6 +140,10 @@ impl Inbound {
             Some(type_name) => self.type_name = type_name,
             None => return Verdict::PassedOver,
         }
+        if let Some(fault) = stored.fault {
+            self.metadata.clear();
+            return Verdict::Unfit(error!(InvalidInput, "{fault}"));
+        }
         match envelope::read(message, &mut self.metadata) {
             Ok(_) if !self.selection.selects_properties(self.metadata.properties()) => {
                 return Verdict::PassedOver;
@@ -166,7 +170,13 @@ impl Inbound {
         let cause =
             if why.kind() == ErrorKind::TooLarge { Cause::TooLarge } else { Cause::Malformed };
         letters::post_for_join(&subject.directory, &subject.name, message, cause, why.message())?;
-        Ok(Loss { ring: self.ring, first: seq, last: seq, count: Some(1) })
+        Ok(Loss {
+            ring: self.ring,
+            first: seq,
+            last: seq,
+            count: Some(1),
+            epoch: Epoch::sole(self.ring),
+        })
     }
 
     fn lend(&mut self, stored: Box<Stored>) -> Message<'_> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chain::Anchor;
 use crate::error::Result;
-use crate::message::Seq;
+use crate::message::{Epoch, Epochs, Seq};
 use crate::server::database;
 use crate::wire::Progress;
 
@@ -16,6 +16,8 @@ const VERSION: u32 = 1;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ledger {
+    /// The source's epoch, in which the numbers here were read.
+    pub epoch: Epoch,
     pub progress: Progress,
     /// The stream that the anchor is in.
     pub stream: u32,
@@ -42,6 +44,17 @@ impl Ledger {
     pub fn delete(directory: &Path, join: u64) {
         // There is none until the join has sent something.
         let _ = std::fs::remove_file(path(directory, join));
+    }
+
+    /// Goes over to the source's newest epoch, from as far as that agrees with what was sent.
+    pub fn follow(&mut self, source: &Epochs) {
+        let end = source.shared(self.epoch, Seq::LIMIT);
+        self.progress.through = self.progress.through.min(end);
+        self.anchor.seq = self.anchor.seq.min(end.get());
+        if self.lettered > end {
+            self.lettered = Seq::default();
+        }
+        self.epoch = source.newest();
     }
 
     /// Counts a message that is stored in its place, or the notice that so many were lost.

@@ -1,7 +1,7 @@
 //! A JetStream subject as the source or the destination of a join.
 //!
-//! Both directions are blocking code over a [`connection`] of their own. Neither mends anything:
-//! any doubt is an error, after which the join opens its ends again and learns from the stream where
+//! Both directions are blocking code over a [`connection`] of their own. Neither mends anything but
+//! what an [`unreadable`] message breaks. Any doubt is an error, after which the join opens its ends again and learns from the stream where
 //! it stands. [`chain`] is what keeps the order through that.
 
 mod chain;
@@ -12,13 +12,14 @@ mod inbound;
 mod ledger;
 mod outbound;
 mod stream;
+mod unreadable;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use super::ends::{Sink, Source};
 use crate::error::Result;
-use crate::message::{Selection, Seq, Start};
+use crate::message::{Epochs, Selection, Seq, Start};
 use crate::server::lock;
 use crate::wire::Credentials;
 use connection::{Connection, Servers};
@@ -54,8 +55,8 @@ impl Subject {
         Ok(Box::new(inbound::Inbound::open(self, selection, start)?))
     }
 
-    pub fn open_sink(&self, join: u64) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(outbound::Outbound::open(self, join)?))
+    pub fn open_sink(&self, join: u64, source: &Epochs) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(outbound::Outbound::open(self, join, source)?))
     }
 
     pub fn lag(&self, through: Seq) -> Result<u64> {

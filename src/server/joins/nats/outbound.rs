@@ -16,7 +16,7 @@ use super::envelope::{self, MAX_HEADER_BYTES};
 use super::ledger::Ledger;
 use super::stream::{IfMissing, Stream, read_acknowledgement};
 use crate::error::{Result, error};
-use crate::message::{Loss, Message, RingId, Seq};
+use crate::message::{Epochs, Loss, Message, Origin, RingId, Seq};
 use crate::server::joins::ends::Sink;
 use crate::server::subscribers::letters::{self, Cause};
 use crate::wire::Progress;
@@ -57,7 +57,7 @@ pub struct Outbound {
 }
 
 impl Outbound {
-    pub fn open(subject: &Subject, join: u64) -> Result<Self> {
+    pub fn open(subject: &Subject, join: u64, source: &Epochs) -> Result<Self> {
         let earlier = Ledger::load(&subject.directory, join)?;
         let stream = subject.stream(IfMissing::Create)?;
         check_stream(&stream, &subject.name)?;
@@ -70,6 +70,7 @@ impl Outbound {
             ),
             None => {}
         }
+        ledger.follow(source);
         (ledger.stream, ledger.anchor.stream_seq) = (stream.id(), stream.info.state.last_seq);
         let mut outbound = Self {
             subject: subject.clone(),
@@ -111,7 +112,8 @@ impl Outbound {
         }
         let known = self.ledger.anchor;
         let previous = self.under_way.back().map_or(known.seq, |sent| sent.seq);
-        Ok(Link { join: self.join, stream: self.ledger.stream, seq: seq.get(), previous, known })
+        let join = self.ledger.epoch.writer(self.join);
+        Ok(Link { join, stream: self.ledger.stream, seq: seq.get(), previous, known })
     }
 
     fn send(
@@ -175,7 +177,7 @@ impl Outbound {
     }
 
     /// Leaves a message out: it becomes a dead letter here, and a gap for the stream's readers.
-    fn refuse(&mut self, message: Message<'_>, why: &str) -> Result<()> {
+    fn refuse(&mut self, message: Message<'_>, origin: Origin, why: &str) -> Result<()> {
         let (seq, subject) = (message.seq(), &self.subject);
         if self.ledger.lettered != seq {
             tracing::error!(subject = subject.name, "message {seq} is not carried: {why}");
@@ -190,7 +192,7 @@ impl Outbound {
             self.collect(0)?;
             self.ledger.lettered = seq;
         }
-        self.lose(Loss { ring: message.bookmark.ring, first: seq, last: seq, count: Some(1) }, seq)
+        self.lose(Loss::of(origin), seq)
     }
 }
 
@@ -199,8 +201,7 @@ impl Sink for Outbound {
         self.ledger.progress
     }
 
-    fn push(&mut self, message: Message<'_>) -> Result<()> {
-        let origin = message.origin().ok_or_else(|| error!(Protocol, "a message has no origin"))?;
+    fn push(&mut self, message: Message<'_>, origin: Origin) -> Result<()> {
         if origin.ring == self.ring {
             return Ok(());
         }
@@ -212,12 +213,12 @@ impl Sink for Outbound {
             let why = format!(
                 "its headers take {header_bytes} bytes, and JetStream allows {MAX_HEADER_BYTES}"
             );
-            return self.refuse(message, &why);
+            return self.refuse(message, origin, &why);
         }
         if bytes > limit {
             let why =
                 format!("it takes {bytes} bytes with its headers, and {setting} allows {limit}");
-            return self.refuse(message, &why);
+            return self.refuse(message, origin, &why);
         }
         self.send(
             message.type_name,
@@ -286,10 +287,10 @@ fn catch_up(ledger: &mut Ledger, stream: &Stream, join: u64) -> Result<()> {
         return Ok(());
     }
     let mut cursor = Cursor::new(stream, ledger.anchor.stream_seq, Content::Headers)?;
-    let mut last_stray = 0;
+    let (writer, mut last_stray) = (ledger.epoch.writer(join), 0);
     while let Some(step) = cursor.next_until(stream.info.state.last_seq)? {
         let Step::Stored(stored) = step else { continue };
-        let Some(link) = envelope::link(&stored.message).filter(|link| link.join == join) else {
+        let Some(link) = envelope::link(&stored.message).filter(|link| link.join == writer) else {
             continue;
         };
         let is_new = link.seq > ledger.anchor.seq;

@@ -102,6 +102,11 @@ impl Stream {
         Ok(Self { connection, info })
     }
 
+    /// The same stream, over a connection of its own.
+    pub fn reconnected(&self) -> Result<Self> {
+        Ok(Self { connection: self.connection.another()?, info: self.info.clone() })
+    }
+
     pub fn name(&self) -> &str {
         &self.info.config.name
     }

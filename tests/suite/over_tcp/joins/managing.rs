@@ -150,7 +150,7 @@ fn both_ends_list_a_push_a_pull_and_a_join_that_a_third_realm_runs() {
 fn an_ordinary_publisher_cannot_give_a_message_an_origin() {
     let site = Site::start("64KiB");
     let head = (3u32 << 30).to_le_bytes();
-    let record = [&head[..], b"\x01t", &[28, 0], &[9, 25, 0], &[1; 25]].concat();
+    let record = [&head[..], b"\x01t", &[36, 0], &[9, 33, 0], &[1; 33]].concat();
     let (mut hand, _) = Hand::publisher(&site, 7);
     hand.send(&append(1, 1, &record));
     hand.expect_refusal("protocol", "only a join");

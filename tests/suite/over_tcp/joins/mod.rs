@@ -1,9 +1,11 @@
 //! Joins between channels and realms, and what their tests share.
 
+mod copies;
 mod gaps;
 mod managing;
 mod outages;
 mod routes;
+mod stalls;
 
 use std::ops::RangeInclusive;
 
