@@ -10,6 +10,7 @@ mod guard;
 mod health;
 mod listings;
 mod metrics;
+mod page;
 mod places;
 mod publish;
 mod query;
@@ -48,6 +49,7 @@ static ROUTER: LazyLock<TowerToHyperService<Router>> =
 
 fn router() -> Router {
     Router::new()
+        .merge(page::routes())
         .route("/health", get(health::answer))
         .route("/metrics", get(metrics::answer))
         .route("/api/channels", get(listings::channels))
