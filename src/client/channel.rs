@@ -57,7 +57,7 @@ impl Channel {
     /// A summary of each selected type that it holds, in the order of their names' bytes.
     ///
     /// The list arrives as it is read, so it takes little memory however long it is.
-    /// A server makes 8 such lists at a time.
+    /// With a filter over properties the server reads the whole ring, for 8 such lists at a time.
     pub fn types(
         &self,
         selection: Selection,

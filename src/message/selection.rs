@@ -90,7 +90,7 @@ impl Selection {
         sources.map(str::len).sum::<usize>() > MAX_CHEAP_BYTES
     }
 
-    pub(super) fn has_filter(&self) -> bool {
+    pub(crate) fn has_filter(&self) -> bool {
         self.filter.is_some()
     }
 

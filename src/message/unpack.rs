@@ -219,6 +219,21 @@ impl Unpacker {
         }
     }
 
+    /// Passes over a frame that has just been opened, and shows `take` each record until it refuses
+    /// one. No type is checked or matched: this is for a caller with a table of types of its own.
+    #[cfg(feature = "server")]
+    #[inline(always)]
+    pub fn skim(&mut self, mut take: impl FnMut(Bookmark, Record<'_>) -> Option<()>) {
+        let (mut place, mut rest) = (self.place, self.place.rest_of(&self.frame));
+        while let Some((record, after)) = Record::split(rest).filter(|_| place.left > 0) {
+            (place.left, rest) = (place.left - 1, after);
+            if take(place.bookmark(self.end), record).is_none() {
+                break;
+            }
+        }
+        self.place.left = 0;
+    }
+
     /// After [`Self::advance`] has failed: passes what is left of the frame, if any, as a gap.
     #[inline]
     pub fn take_unreadable(&mut self) -> Option<Gap> {

@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use bytesize::ByteSize;
 
+use super::census::Keeper;
 use super::datalink::Connections;
 use super::guests::Guests;
 use super::imports::Imports;
@@ -40,6 +41,7 @@ pub(super) struct Hosted {
     pub roster: Roster,
     pub guests: Guests,
     pub datalink: Connections,
+    pub census: Keeper,
     pub news: News,
     pub imports: Imports,
     pub subscribers: Subscribers,
@@ -73,6 +75,7 @@ impl Hosted {
             roster,
             guests: Guests::default(),
             datalink: Connections::default(),
+            census: Keeper::default(),
             news: News::default(),
             imports: Imports::default(),
             subscribers: Subscribers::default(),
@@ -164,6 +167,7 @@ impl Hosted {
             tracing::error!(channel = self.name, "unhealthy: {problem}");
         }
         upkeep.logged = problem;
+        self.census.tidy();
     }
 
     pub fn seal(&self) -> Result<()> {

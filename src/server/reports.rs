@@ -1,10 +1,8 @@
 //! What a client may learn about channels, in whichever protocol it asks.
 
-use tokio::sync::OwnedSemaphorePermit;
-
 use super::access::Right;
 use super::blocking;
-use super::census::Census;
+use super::census::Listing;
 use super::session::Session;
 use crate::error::{Result, error};
 use crate::message::SelectionSource;
@@ -12,10 +10,7 @@ use crate::ring::ClientInfo;
 use crate::wire::{ChannelStatus, Page, TypeSummary};
 
 /// The types that are yet to be listed.
-pub(super) struct Types {
-    census: Box<Census>,
-    _permit: OwnedSemaphorePermit,
-}
+pub(super) struct Types(Listing);
 
 impl Session {
     /// Those in which it has any right, in the order of their names.
@@ -48,19 +43,14 @@ impl Session {
 
     pub async fn types(&self, channel: &str, source: SelectionSource) -> Result<Types> {
         let selection = self.compile(channel, source).await?;
-        let _permit = self.realm.permit_census()?;
-        let census = Box::new(Census::new(self.realm.channel(channel)?, selection));
-        Ok(Types { census, _permit })
+        Ok(Types(Listing::new(self.realm.clone(), self.realm.channel(channel)?, selection)))
     }
 }
 
 impl Types {
     /// The next page, which may be empty without being the last, and the rest.
     pub async fn next_page(mut self) -> Result<(Page<TypeSummary>, Self)> {
-        blocking(move || {
-            let Page { items, last } = self.census.next_page()?;
-            Ok((Page { items: items.into_iter().map(|held| held.summary).collect(), last }, self))
-        })
-        .await
+        let Page { items, last } = self.0.next_page().await?;
+        Ok((Page { items: items.into_iter().map(|held| held.summary).collect(), last }, self))
     }
 }

@@ -7,9 +7,10 @@ use tokio::sync::Semaphore;
 use super::connections::Mark;
 use crate::error::{Result, error};
 use crate::message::Selection;
-use crate::server::blocking;
-use crate::server::census::{self, Census, Held};
+use crate::server::census::{Held, Listing};
 use crate::server::hosted::Hosted;
+use crate::server::{Realm, blocking};
+use crate::wire::Page;
 
 /// How many are taken at once. Others wait, since after a restart all clients ask together.
 static SURVEYS: Semaphore = Semaphore::const_new(4);
@@ -26,30 +27,25 @@ pub struct Survey {
     pub listed: Vec<Held>,
 }
 
-/// How many streams pass the selection.
-pub async fn count(channel: &Arc<Hosted>, selection: Selection) -> Result<u64> {
-    let (channel, _turn) = (channel.clone(), SURVEYS.acquire().await);
-    blocking(move || census::count(channel, selection)).await
-}
-
 pub async fn take(
+    realm: &Arc<Realm>,
     channel: &Arc<Hosted>,
     readable: Selection,
     wanted: Option<Selection>,
 ) -> Result<Survey> {
     let _turn = SURVEYS.acquire().await;
-    let mut state = Box::new((Census::new(channel.clone(), readable), Survey::default(), wanted));
+    let mut listing = Listing::new(realm.clone(), channel.clone(), readable);
+    let mut state = Box::new((Survey::default(), wanted));
     loop {
-        let is_complete;
-        (is_complete, state) = blocking(move || {
-            let (census, survey, wanted) = &mut *state;
-            let page = census.next_page()?;
-            page.items.into_iter().try_for_each(|held| survey.add(held, wanted.as_ref()))?;
-            Ok((page.last, state))
+        let Page { items, last } = listing.next_page().await?;
+        state = blocking(move || {
+            let (survey, wanted) = &mut *state;
+            items.into_iter().try_for_each(|held| survey.add(held, wanted.as_ref()))?;
+            Ok(state)
         })
         .await?;
-        if is_complete {
-            return Ok(state.1);
+        if last {
+            return Ok(state.0);
         }
     }
 }

@@ -6,6 +6,7 @@ mod processes;
 mod restarts;
 mod ring;
 mod socket;
+mod types;
 
 use std::fs::{self, File};
 

@@ -12,7 +12,7 @@ use crate::harness::{
 };
 
 /// Flips a bit this far into the frame of message `seq`.
-fn alter(site: &Site, seq: u64, within: u64) {
+pub fn alter(site: &Site, seq: u64, within: u64) {
     let ring = RingFile::open(site.ring_path()).unwrap();
     let at = ring.frames(Start::At(Seq::new(seq))).unwrap().next().unwrap().offset + within;
     let (file, mut byte) = (File::options().read(true).write(true).open(site.ring_path()), [0]);

@@ -71,13 +71,14 @@ fn stalled_requests_time_out_and_cost_others_nothing() {
 }
 
 #[test]
-fn lists_of_types_that_nobody_reads_are_limited_and_hold_up_nothing_else() {
+fn filtered_lists_of_types_that_nobody_reads_are_limited_and_hold_up_nothing_else() {
     let mut site = Site::start("4MiB");
     let mut batch = Batch::new();
     (0..5000).for_each(|n| batch.push(&format!("{n:040}"), b"").unwrap());
     site.publisher().send_batch(&batch).unwrap();
     let begin = || {
-        let mut list = site.channel().types(Selection::all()).unwrap();
+        let selection = Selection::all().filtered("absent IS NULL").unwrap();
+        let mut list = site.channel().types(selection).unwrap();
         list.next().unwrap().map(|_| list)
     };
     let mut unread = Vec::from_iter((0..8).map(|_| begin().unwrap()));

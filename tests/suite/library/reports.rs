@@ -74,7 +74,7 @@ fn types_counts_only_what_is_still_held() {
 
 #[test]
 fn types_lists_each_once_when_there_are_too_many_for_one_pass() {
-    // The server counts some 191,000 names of this length in one pass.
+    // The server counts some 175,000 names of this length in one pass, and keeps a summary of fewer.
     const TYPES: u64 = 200_000;
     let padding = ".".repeat(249);
     let name = |n: u64| format!("{n:06}{padding}");

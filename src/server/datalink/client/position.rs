@@ -63,7 +63,10 @@ impl Client {
         let channel = self.channel.clone();
         let newest = match self.login.reads_all() {
             true => blocking(move || channel.ring()?.summary()).await?.newest_seq,
-            false => survey::take(&channel, readable, None).await?.latest.map(|mark| mark.seq),
+            false => survey::take(&self.caller.realm, &channel, readable, None)
+                .await?
+                .latest
+                .map(|mark| mark.seq),
         };
         Ok(newest.filter(|_| end.seq >= Seq::FIRST).map(|newest| newest.min(end.seq)))
     }

@@ -3,6 +3,7 @@
 use super::Client;
 use crate::error::{Result, error};
 use crate::message::{Selection, SelectionPart, Time};
+use crate::server::census::Listing;
 use crate::server::datalink::command::Topic;
 use crate::server::datalink::info::Report;
 use crate::server::datalink::survey::{self, Survey};
@@ -17,7 +18,8 @@ impl Client {
     pub(super) async fn select(&mut self, part: SelectionPart, text: &[u8]) -> Result<u64> {
         self.login.readable.clone()?;
         let patterns = self.patterns.clone().with_part_of(&self.compile(part, text).await?, part);
-        let streams = survey::count(&self.channel, self.login.narrow(&patterns)?).await?;
+        let (realm, channel) = (self.caller.realm.clone(), self.channel.clone());
+        let streams = Listing::new(realm, channel, self.login.narrow(&patterns)?).count().await?;
         self.patterns = patterns;
         self.revise_listing()?;
         let shown = String::from_utf8_lossy(&text[..text.len().min(MAX_SHOWN_BYTES)]).into_owned();
@@ -48,7 +50,9 @@ impl Client {
         };
         let wanted = (topic == Topic::Streams).then(|| pattern.clone());
         let survey = match readable {
-            Ok(readable) => survey::take(&self.channel, readable, wanted).await?,
+            Ok(readable) => {
+                survey::take(&self.caller.realm, &self.channel, readable, wanted).await?
+            }
             Err(_) => Survey::default(),
         };
         let (channel, server) = (self.channel.clone(), self.caller.realm.info.clone());
