@@ -145,12 +145,12 @@ fn end_of(channel: &Hosted) -> Result<Bookmark> {
 }
 
 /// Puts all that is stored on disk, and refuses if a message from `since` on may be gone already.
-async fn sync(channel: &Arc<Hosted>, ring_id: RingId, since: Seq) -> Result<Bookmark> {
+pub(super) async fn sync(channel: &Arc<Hosted>, ring_id: RingId, since: Seq) -> Result<Bookmark> {
     let (end, ours) = (end_of(channel)?, channel.clone());
     // One thread syncs for all. Those who waited meanwhile are covered by the next sync, together.
     let _turn = channel.syncer.lock().await;
     blocking(move || {
-        let ring = ours.ring()?;
+        let ring = ours.live_ring()?;
         if ring.header.id != ring_id || ring.leaps().0.last().is_some_and(|leap| leap.end > since) {
             return Err(error!(
                 OutcomeUnknown,

@@ -91,7 +91,10 @@ impl<P: Pack> Pump<P> {
                 break false;
             }
             match self.tap.refill()? {
-                Some(Event::Gap(gap)) => self.packer.gap(gap, out),
+                Some(Event::Gap(gap)) => {
+                    self.tap.channel.roster.count_gap(gap);
+                    self.packer.gap(gap, out);
+                }
                 Some(_) => break true,
                 None => {}
             }

@@ -10,7 +10,7 @@ use crate::ring::{Follower, Position, Ring, Status, Step};
 #[derive(Debug)]
 pub(super) struct Tap {
     pub unpacker: Unpacker,
-    channel: Arc<Hosted>,
+    pub channel: Arc<Hosted>,
     ring: Arc<Ring>,
     follower: Follower,
 }

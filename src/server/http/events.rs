@@ -15,7 +15,6 @@ use crate::message::{Bookmark, Gap, Message, Selection, Seq, Start};
 use crate::ring::Role;
 use crate::server::blocking;
 use crate::server::guests::Guest;
-use crate::server::hosted::Hosted;
 use crate::server::news::Listener;
 use crate::server::pump::{Pack, Pump};
 use crate::server::session::Session;
@@ -70,7 +69,7 @@ impl Events {
         let told = tap.unpacker.bookmark();
         let guest = channel.guests.admit(session.describe(Role::Reader, &description, told.seq));
         let (formatter, left) = (Formatter::default(), count.unwrap_or(u64::MAX));
-        let printer = Printer { channel, guest: guest.clone(), formatter, told, left };
+        let printer = Printer { guest: guest.clone(), formatter, told, left };
         Ok(Self {
             session,
             news,
@@ -136,7 +135,6 @@ impl Events {
 /// Turns messages and gaps into events.
 #[derive(Debug)]
 struct Printer {
-    channel: Arc<Hosted>,
     guest: Arc<Guest>,
     formatter: Formatter,
     /// The last id that was printed.
@@ -159,7 +157,6 @@ impl Pack for Printer {
 
     fn gap(&mut self, gap: Gap, out: &mut Vec<u8>) {
         self.guest.report_lost(gap.count().unwrap_or(0));
-        self.channel.roster.count_gap(gap);
         self.told = Bookmark::unguarded(self.told.ring, gap.last);
         print_event(out, "gap", self.told, |out| gap_json(out, gap));
     }

@@ -1,7 +1,5 @@
 //! Stores the messages of a POST as one frame: all of them, or none.
 
-use std::sync::Arc;
-
 use axum::body::Body;
 use axum::http::header::CONTENT_ENCODING;
 use axum::http::{HeaderMap, StatusCode};
@@ -15,7 +13,6 @@ use crate::message::{
     Batch, Bookmark, MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, Metadata, Seq, check_type,
 };
 use crate::server::access::Right;
-use crate::server::hosted::Hosted;
 use crate::server::session::Session;
 use crate::server::{blocking, intake, publishing};
 use crate::text::{self, Decoder, Delivery, Entry};
@@ -78,16 +75,11 @@ pub(super) async fn answer(
     let bookmark = intake::store_once(&channel, &mut batch).await?;
     if wants_sync {
         // Whatever the cause, the status must not invite the client to send it all again.
-        sync(channel, bookmark.seq).await.map_err(|cause| {
+        publishing::sync(&channel, bookmark.ring, bookmark.seq).await.map_err(|cause| {
             error!(SyncFailed, "stored up to message {}, but not synced: {cause}", bookmark.seq)
         })?;
     }
     Ok(json(&Receipt { seq: bookmark.seq, bookmark, count, gaps }))
-}
-
-async fn sync(channel: Arc<Hosted>, last: Seq) -> Result<()> {
-    let (_turn, ours) = (channel.syncer.lock().await, channel.clone());
-    blocking(move || ours.live_ring()?.sync_until(last + 1)).await
 }
 
 impl Order {

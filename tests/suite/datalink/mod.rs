@@ -1,7 +1,7 @@
 //! DataLink, by hand over sockets and with the clients from PyPI.
 
 mod access;
-mod by_hand;
+pub mod by_hand;
 mod framing;
 mod info;
 mod losses;

@@ -9,7 +9,8 @@ use ringbus::{
 };
 
 use super::web::Web;
-use crate::harness::{PATIENCE, drain, send_numbered, wait_until};
+use crate::datalink::by_hand::Client;
+use crate::harness::{PATIENCE, Site, drain, send_numbered, wait_until};
 
 /// Each series, without the prefix and with `'` for `"`.
 fn scrape(web: &Web) -> BTreeMap<String, f64> {
@@ -96,6 +97,24 @@ fn counters_keep_what_departed_readers_missed_and_what_a_resize_dropped() {
     assert!(
         of_main(&web, "written_bytes_total", "") > before["written_bytes_total{channel='main'}"]
     );
+}
+
+#[test]
+fn a_gap_is_counted_once_whichever_way_its_reader_is_connected() {
+    let datalink = "[[datalink]]\naddress = '127.0.0.1:0'\nchannel = 'main'";
+    let settings = format!("size = '64KiB'\nlisten = ['127.0.0.1:0']\n{datalink}");
+    let web = Web::configured(Site::new(), &settings);
+    send_numbered(&mut web.publisher(), 1..=2000);
+    let gaps = || of_main(&web, "gaps_total", ",reason='overwritten'");
+
+    let remote = ringbus::connect(web.realm().server().unwrap().listening[0].to_string()).unwrap();
+    let reader = remote.channel("main").unwrap().reader(Selection::all(), Start::At(Seq::FIRST));
+    drain(&mut reader.unwrap());
+    assert_eq!(gaps(), 1.0);
+    let mut client = Client::connect(&web);
+    client.ask("POSITION SET 1").refused("no longer held");
+    client.stream().receive().id();
+    assert_eq!(gaps(), 2.0);
 }
 
 #[test]
