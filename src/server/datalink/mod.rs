@@ -17,6 +17,7 @@ mod seek;
 mod stream_id;
 mod survey;
 mod websocket;
+mod wire;
 mod writer;
 mod xml;
 

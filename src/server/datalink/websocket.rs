@@ -6,7 +6,6 @@ use std::task::{Context, Poll, ready};
 
 use futures_util::{SinkExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::time::{Sleep, sleep};
 use tokio_tungstenite::tungstenite::handshake::server::{ErrorResponse, Request, Response};
 use tokio_tungstenite::tungstenite::http::{HeaderValue, StatusCode, header};
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
@@ -15,8 +14,9 @@ use tokio_tungstenite::{WebSocketStream, accept_hdr_async_with_config};
 
 use super::command::MAX_FRAME_BYTES;
 use super::reply;
+use super::wire::Wire;
 use crate::error::{Result, error};
-use crate::server::link::{Io, STALL};
+use crate::server::link::Io;
 use crate::server::web_origin;
 
 /// The first byte of an upgrade.
@@ -30,8 +30,6 @@ pub struct WebSocket {
     messages: WebSocketStream<Wire>,
     /// What is left of the last message.
     unread: Bytes,
-    /// Runs while a message has begun and not ended.
-    stall: Option<Pin<Box<Sleep>>>,
 }
 
 /// Shakes hands on a socket from which [`FIRST_BYTE`] has been read.
@@ -40,7 +38,7 @@ pub async fn accept(socket: Box<dyn Io>, hosts: &[String]) -> Result<WebSocket> 
         .read_buffer_size(READ_BUFFER_BYTES)
         .max_frame_size(Some(MAX_FRAME_BYTES))
         .max_message_size(Some(MAX_FRAME_BYTES));
-    let wire = Wire { socket, first: Some(FIRST_BYTE), has_read: false };
+    let wire = Wire::new(socket, FIRST_BYTE);
     let answer = |request: &Request, response| {
         answer(request, response, hosts).map_err(|(status, reason)| {
             let mut refusal = ErrorResponse::new(Some(reason));
@@ -51,8 +49,8 @@ pub async fn accept(socket: Box<dyn Io>, hosts: &[String]) -> Result<WebSocket> 
     let mut messages = accept_hdr_async_with_config(wire, answer, Some(config))
         .await
         .map_err(|cause| error!(Protocol, "no WebSocket: {cause}"))?;
-    messages.get_mut().has_read = false;
-    Ok(WebSocket { messages, unread: Bytes::new(), stall: None })
+    messages.get_mut().expect_frames();
+    Ok(WebSocket { messages, unread: Bytes::new() })
 }
 
 fn answer(
@@ -82,22 +80,6 @@ fn answer(
     Ok(response)
 }
 
-impl WebSocket {
-    fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<Message>>> {
-        let polled = self.messages.poll_next_unpin(cx);
-        let has_read = std::mem::take(&mut self.messages.get_mut().has_read);
-        if let Poll::Ready(message) = polled {
-            self.stall = None;
-            return Poll::Ready(message.transpose().map_err(io::Error::other));
-        }
-        if has_read {
-            self.stall = Some(Box::pin(sleep(STALL)));
-        }
-        let Some(stall) = &mut self.stall else { return Poll::Pending };
-        stall.as_mut().poll(cx).map(|()| Err(io::ErrorKind::TimedOut.into()))
-    }
-}
-
 impl AsyncRead for WebSocket {
     fn poll_read(
         mut self: Pin<&mut Self>,
@@ -105,7 +87,7 @@ impl AsyncRead for WebSocket {
         room: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         while self.unread.is_empty() {
-            match ready!(self.poll_message(cx))? {
+            match ready!(self.messages.poll_next_unpin(cx)).transpose().map_err(io::Error::other)? {
                 Some(message @ (Message::Binary(_) | Message::Text(_))) => {
                     self.unread = message.into_data()
                 }
@@ -139,48 +121,5 @@ impl AsyncWrite for WebSocket {
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.messages.poll_close_unpin(cx).map_err(io::Error::other)
-    }
-}
-
-/// The socket below a WebSocket.
-#[derive(Debug)]
-struct Wire {
-    socket: Box<dyn Io>,
-    /// A byte that was read to tell the protocol, and is read again.
-    first: Option<u8>,
-    /// Whether bytes have come since this was last cleared.
-    has_read: bool,
-}
-
-impl AsyncRead for Wire {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        room: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        match self.first.take_if(|_| room.remaining() > 0) {
-            Some(byte) => room.put_slice(&[byte]),
-            None => ready!(Pin::new(&mut self.socket).poll_read(cx, room))?,
-        }
-        self.has_read = true;
-        Poll::Ready(Ok(()))
-    }
-}
-
-impl AsyncWrite for Wire {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.socket).poll_write(cx, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_shutdown(cx)
     }
 }

@@ -83,15 +83,22 @@ fn a_stalled_frame_and_a_client_that_never_logs_in_are_dropped() {
     );
     let mut stranger = Client::connect(&guarded);
     stranger.ask("ID");
-    let mut socket = super::transports::upgrade(&site, "/datalink", &[]).unwrap().0.into_inner();
-    std::io::Write::write_all(&mut socket, &[0x82, 0x85, 0, 0]).unwrap();
+    let (pong, half) = ([0x8a, 0x80, 0, 0, 0, 0], [0x82, 0x85, 0, 0]);
+    let sockets = [half.to_vec(), [&pong[..], &half].concat()].map(|bytes| {
+        let mut socket =
+            super::transports::upgrade(&site, "/datalink", &[]).unwrap().0.into_inner();
+        std::io::Write::write_all(&mut socket, &bytes).unwrap();
+        socket
+    });
 
     stalled.send(&frame("WRITE s 1 2 N 10", b"half")).assert_closed_for("stalled");
     assert_says(&site.log(), &["WARN", "closed a DataLink writer"]);
     stranger.assert_closed_for("no rights without a token");
-    let mut last_words = Vec::new();
-    std::io::Read::read_to_end(&mut socket, &mut last_words).unwrap();
-    assert_says(&String::from_utf8_lossy(&last_words), &["ERROR", "timed out"]);
+    for mut socket in sockets {
+        let mut last_words = Vec::new();
+        std::io::Read::read_to_end(&mut socket, &mut last_words).unwrap();
+        assert_says(&String::from_utf8_lossy(&last_words), &["ERROR", "timed out"]);
+    }
 }
 
 #[test]
