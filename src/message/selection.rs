@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use regex::{Regex, RegexBuilder, RegexSet};
+use regex::RegexSet;
+use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::Properties;
@@ -68,6 +69,17 @@ impl Selection {
         Ok(Self { filter: Some(Filter::compile(expression)?.into()), ..self })
     }
 
+    /// Only this pattern, for types that are ASCII. A class such as `\w` is then far smaller,
+    /// so that a long list may have one in each entry.
+    #[cfg(feature = "server")]
+    pub(crate) fn of_ascii(part: SelectionPart, pattern: &str) -> Result<Self> {
+        let pattern = Some(compile_for(pattern, false)?);
+        Ok(match part {
+            SelectionPart::Reject => Self { rejecting: pattern, ..Self::all() },
+            _ => Self { matching: pattern, ..Self::all() },
+        })
+    }
+
     /// With this part as it is in `other`.
     pub(crate) fn with_part_of(self, other: &Self, part: SelectionPart) -> Self {
         match part {
@@ -101,7 +113,7 @@ impl Selection {
 
     /// Whether the patterns let this type through.
     pub fn selects_type(&self, type_name: &str) -> bool {
-        let found = |pattern: &Regex| pattern.is_match(type_name);
+        let found = |pattern: &Regex| pattern.is_match(type_name.as_bytes());
         self.matching.as_ref().is_none_or(found)
             && !self.rejecting.as_ref().is_some_and(found)
             && self.within.as_ref().is_none_or(|allowed| allowed.is_match(type_name))
@@ -121,6 +133,10 @@ impl fmt::Display for Selection {
 }
 
 fn compile(pattern: &str) -> Result<Regex> {
+    compile_for(pattern, true)
+}
+
+fn compile_for(pattern: &str, is_unicode: bool) -> Result<Regex> {
     let length = pattern.len();
     if length > MAX_PATTERN_BYTES {
         return Err(error!(
@@ -129,6 +145,7 @@ fn compile(pattern: &str) -> Result<Regex> {
         ));
     }
     RegexBuilder::new(pattern)
+        .unicode(is_unicode)
         .size_limit(MAX_COMPILED_BYTES)
         .build()
         .map_err(|cause| error!(InvalidInput, "invalid regex: {cause}"))

@@ -145,13 +145,14 @@ impl Unpacker {
     /// Moves to the frame's next selected message, if it has one.
     #[inline(always)]
     pub fn advance(&mut self) -> bool {
-        self.advance_while(|| true)
+        self.advance_while(|_| true)
     }
 
     /// As [`Self::advance`], but it asks before each message, selected or not, whether to go on.
+    /// It tells how often the patterns have been run so far, which is once for each new type.
     #[inline(always)]
-    pub fn advance_while(&mut self, mut may_go_on: impl FnMut() -> bool) -> bool {
-        while may_go_on() && self.advance_to_any() {
+    pub fn advance_while(&mut self, mut may_go_on: impl FnMut(u64) -> bool) -> bool {
+        while may_go_on(self.verdicts.searches) && self.advance_to_any() {
             if self.verdicts.selects(self.place.verdict, || self.message().metadata) {
                 return true;
             }

@@ -49,6 +49,8 @@ pub(super) struct Verdicts {
     names: String,
     table: HashTable<Verdict>,
     hasher: RandomState,
+    /// How often the patterns have been run.
+    pub searches: u64,
 }
 
 impl Verdicts {
@@ -58,6 +60,7 @@ impl Verdicts {
             names: String::new(),
             table: HashTable::new(),
             hasher: RandomState::default(),
+            searches: 0,
         }
     }
 
@@ -115,6 +118,7 @@ impl Verdicts {
                 (true, true) => Selected::ByFilter,
             },
         };
+        self.searches += 1;
         self.names.push_str(name);
         let rehash = |known: &Verdict| self.hasher.hash_one(&self.names.as_bytes()[known.range()]);
         self.table.insert_unique(hash, verdict, rehash);

@@ -140,7 +140,8 @@ fn check_length(part: &str, bytes: &[u8], limit: usize) -> Result<()> {
     }
 }
 
-fn end_of(channel: &Hosted) -> Result<Bookmark> {
+/// The place after the newest message.
+pub(super) fn end_of(channel: &Hosted) -> Result<Bookmark> {
     Ok(channel.ring()?.seek(Start::Now, &Selection::all())?.1)
 }
 

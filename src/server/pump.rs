@@ -13,6 +13,8 @@ use crate::message::{Bookmark, Event, Gap, Message, Seq};
 
 /// How much of the ring is read before the socket, and other connections, get their turn.
 const TURN_BYTES: u64 = 256 << 10;
+/// The same for a costly selection. Its turns go to another thread, and must be worth the trip.
+const COSTLY_TURN_BYTES: u64 = 4 << 20;
 /// A turn also ends after this long, and the next is then taken where it holds up no worker.
 const TURN: Duration = Duration::from_millis(2);
 
@@ -85,9 +87,11 @@ impl<P: Pack> Pump<P> {
 
     fn pack(&mut self, out: &mut Vec<u8>) -> Result<bool> {
         let start = self.tap.position();
-        let mut turn = Turn::new(TURN, self.tap.unpacker.selection());
+        let selection = self.tap.unpacker.selection();
+        let most_bytes = if selection.is_costly() { COSTLY_TURN_BYTES } else { TURN_BYTES };
+        let mut turn = Turn::new(TURN, selection);
         let is_caught_up = loop {
-            if !self.pack_frame(out, &mut turn)? || self.tap.position() - start >= TURN_BYTES {
+            if !self.pack_frame(out, &mut turn)? || self.tap.position() - start >= most_bytes {
                 break false;
             }
             match self.tap.refill()? {
@@ -107,7 +111,7 @@ impl<P: Pack> Pump<P> {
     fn pack_frame(&mut self, out: &mut Vec<u8>, turn: &mut Turn) -> Result<bool> {
         let Self { packer, tap, .. } = self;
         let room = |out: &[u8]| (TURN_BYTES as usize).saturating_sub(out.len());
-        while packer.has_room(room(out)) && tap.unpacker.advance_while(|| turn.admits_one()) {
+        while packer.has_room(room(out)) && turn.advance(&mut tap.unpacker) {
             packer.message(tap.unpacker.message(), out)?;
         }
         let is_finished = packer.has_room(room(out)) && !turn.is_over();

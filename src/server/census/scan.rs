@@ -94,7 +94,7 @@ impl Pass {
     fn read_slice(&mut self) -> Result<bool> {
         let mut turn = Turn::new(SLICE, self.tap.unpacker.selection());
         while !turn.is_over() {
-            let is_selected = self.tap.unpacker.advance_while(|| turn.admits_one());
+            let is_selected = turn.advance(&mut self.tap.unpacker);
             if self.tap.unpacker.bookmark().seq >= self.end {
                 return Ok(true);
             }

@@ -9,6 +9,7 @@ use crate::error::{Result, error};
 use crate::message::{Bookmark, Event, Message, Selection, Seq, Start};
 use crate::server::blocking;
 use crate::server::hosted::Hosted;
+use crate::server::publishing::end_of;
 use crate::server::span::Span;
 use crate::server::tap::Tap;
 use crate::server::turn::Turn;
@@ -26,9 +27,10 @@ pub enum Fetched<T> {
     NeverIssued,
 }
 
-/// The place after the newest message.
-pub fn end(channel: &Hosted) -> Result<Bookmark> {
-    Ok(channel.ring()?.seek(Start::Now, &Selection::all())?.1)
+/// The place before the oldest message.
+pub async fn start(channel: &Hosted) -> Result<Bookmark> {
+    let ring = channel.ring()?;
+    blocking(move || Ok(ring.seek(Start::Oldest, &Selection::all())?.1)).await
 }
 
 /// Has `take` look at one message.
@@ -37,7 +39,7 @@ pub async fn fetch<T: Send + 'static>(
     id: Seq,
     take: impl FnOnce(Message<'_>) -> T + Send + 'static,
 ) -> Result<Fetched<T>> {
-    let (channel, end) = (channel.clone(), end(channel)?);
+    let (channel, end) = (channel.clone(), end_of(channel)?);
     if !(Seq::FIRST..=end.seq).contains(&id) {
         return Ok(Fetched::NeverIssued);
     }
@@ -77,7 +79,7 @@ pub async fn first(
 fn search(tap: &mut Tap, after: Option<i64>, end: Seq) -> Result<bool> {
     let mut turn = Turn::new(TURN, tap.unpacker.selection());
     loop {
-        while tap.unpacker.advance_while(|| turn.admits_one()) {
+        while turn.advance(&mut tap.unpacker) {
             if after.is_none_or(|time| Span::of(tap.unpacker.message()).end > time) {
                 return Ok(true);
             }

@@ -41,7 +41,7 @@ fn read_ignores_the_patterns_and_moves_the_position() {
 }
 
 #[test]
-fn a_bookmark_may_be_a_microsecond_off_and_a_foreign_one_changes_nothing() {
+fn a_bookmark_may_be_a_microsecond_off_and_a_foreign_one_leaves_an_earlier_position() {
     let (site, mut client) = start("1MiB");
     client.write(&["a", "a", "a"]);
     let time: u64 = client.ask("READ 2").field(3).parse().unwrap();
@@ -53,6 +53,21 @@ fn a_bookmark_may_be_a_microsecond_off_and_a_foreign_one_changes_nothing() {
     client.ask("POSITION SET 4").refused("never issued");
     assert_eq!(client.stream().ids(), [2, 3]);
     assert_says(&site.log(), &["cannot resume"]);
+}
+
+#[test]
+fn a_reader_with_only_a_foreign_bookmark_streams_all_that_the_ring_holds() {
+    let (site, mut writer) = start("1MiB");
+    let stray = |bookmark: &str| {
+        let mut reader = Client::connect(&site);
+        reader.ask(&format!("POSITION SET {bookmark}")).refused("begin with the oldest");
+        reader
+    };
+    let before_any = stray("2 1700000000000000");
+    writer.write(&["a", "a", "a"]);
+    let mut readers = [before_any, stray("2 1700000000000000"), stray("900")];
+    writer.write(&["a"]);
+    readers.iter_mut().for_each(|reader| assert_eq!(reader.stream().ids(), [1, 2, 3, 4]));
 }
 
 #[test]
@@ -117,6 +132,15 @@ fn a_long_station_list_works_and_a_pattern_for_pcre_alone_leaves_it_in_place() {
     client.stream_live();
     Client::connect(&site).write(&["XX_S0_00_LHZ/MSEED", "XX_S0__BHN/MSEED"]);
     assert_eq!(client.ids(), [4]);
+}
+
+#[test]
+fn a_long_station_list_may_have_classes_in_every_entry() {
+    let (_site, mut client) = start("1MiB");
+    let list = Vec::from_iter((0..560).map(|it| format!(r"^FDSN:XX_S{it}_\w{{0,2}}_B_H_\w/.*")));
+    client.write(&["XX_S559_00_BHZ/MSEED", "XX_S0__BHN/MSEED", "XX_S560_00_BHZ/MSEED"]);
+    assert_eq!(client.ask_with("MATCH", &list.join("|")).ok(), 2);
+    assert_eq!(client.ask_with("REJECT", &list[1..].join("|")).ok(), 1);
 }
 
 #[test]

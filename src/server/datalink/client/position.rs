@@ -7,6 +7,7 @@ use crate::server::datalink::command::Target;
 use crate::server::datalink::reply::micros;
 use crate::server::datalink::seek::{self, Fetched};
 use crate::server::datalink::survey;
+use crate::server::publishing::end_of;
 use crate::server::{blocking, lock};
 
 /// Some clients keep a packet's time in a float.
@@ -35,7 +36,7 @@ impl Client {
     /// Returns the id of the packet after which a stream now begins, or 0 if there is none.
     pub(super) async fn seek(&mut self, target: Target) -> Result<Seq> {
         let readable = self.login.narrow(&Selection::all())?;
-        let end = seek::end(&self.channel)?;
+        let end = end_of(&self.channel)?;
         let (id, place) = match target {
             Target::Packet(id, time) => return self.resume(id, time).await.map(|()| id),
             Target::Earliest => match seek::first(&self.channel, readable, None, end.seq).await? {
@@ -72,7 +73,8 @@ impl Client {
     }
 
     /// Clients go on to stream whatever this answers. So a bookmark whose packet is gone is refused
-    /// and still taken, and the stream then counts the gap and begins with what is left.
+    /// and still taken, and the stream then counts the gap and begins with what is left. A client
+    /// with a bookmark from another ring has had nothing from this one, and so begins with the oldest.
     async fn resume(&mut self, id: Seq, time: Option<u64>) -> Result<()> {
         let cause = match seek::fetch(&self.channel, id, |message| message.bookmark()).await? {
             Fetched::Held(place) => match time {
@@ -93,8 +95,17 @@ impl Client {
             }
             Fetched::NeverIssued => "was never issued here",
         };
-        let refusal =
-            error!(InvalidInput, "packet {id} {cause}; is the bookmark from another ring?");
+        let outcome = if self.position.is_none() {
+            let start = seek::start(&self.channel).await?;
+            self.move_to(start);
+            "STREAM will begin with the oldest packet"
+        } else {
+            "the position stays"
+        };
+        let refusal = error!(
+            InvalidInput,
+            "packet {id} {cause}, so the bookmark is another ring's; {outcome}"
+        );
         if !std::mem::replace(&mut self.has_strayed, true) {
             let (channel, client) = (&self.channel.name, self.name());
             tracing::warn!(channel, client, "a DataLink reader cannot resume: {refusal}");

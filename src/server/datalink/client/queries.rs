@@ -86,10 +86,7 @@ impl Client {
             .map_err(|_| error!(InvalidInput, "invalid regex: it is not UTF-8"))?;
         let _turn = self.caller.realm.compilers.acquire().await;
         blocking(move || {
-            let compiled = match part {
-                SelectionPart::Reject => Selection::all().rejecting(&pattern),
-                _ => Selection::matching(&pattern),
-            };
+            let compiled = Selection::of_ascii(part, &pattern);
             // A syntax error quotes the whole pattern before its reason, and a reply must be short.
             compiled.map_err(|error| match error.message().rsplit_once("\nerror: ") {
                 Some((_, reason)) => error!(InvalidInput, "invalid regex: {reason}"),
