@@ -101,12 +101,7 @@ pub(super) fn check(body: Body<'_>, allowed: Option<&RegexSet>, is_joined: bool)
     for (type_name, record) in Record::all(body.bytes) {
         if record.type_name.is_some() {
             check_type(type_name)?;
-            if allowed.is_some_and(|allowed| !allowed.is_match(type_name)) {
-                return Err(error!(
-                    Denied,
-                    "access denied: no right to publish type {type_name:?}"
-                ));
-            }
+            check_allowed(type_name, allowed)?;
         }
         check_length("payload", record.payload, MAX_PAYLOAD_BYTES)?;
         if !is_joined {
@@ -126,6 +121,14 @@ pub(super) fn check(body: Body<'_>, allowed: Option<&RegexSet>, is_joined: bool)
             "malformed frame: it has {count} records, and says {}",
             body.shape.count()
         ));
+    }
+    Ok(())
+}
+
+#[inline]
+pub(super) fn check_allowed(type_name: &str, allowed: Option<&RegexSet>) -> Result<()> {
+    if allowed.is_some_and(|allowed| !allowed.is_match(type_name)) {
+        return Err(error!(Denied, "access denied: no right to publish type {type_name:?}"));
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The stretch of time that a message's data covers, which DataLink carries with each packet.
 
-use crate::message::{Message, Value};
+use crate::message::{Message, Seq, Time, Value};
 
 /// The integer property that holds [`Span::start`].
 pub(super) const DATA_START: &str = "data_start";
@@ -14,6 +14,14 @@ pub(super) struct Span {
     pub end: i64,
 }
 
+/// One message's number and times.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Mark {
+    pub seq: Seq,
+    pub time: Time,
+    pub span: Span,
+}
+
 impl Span {
     /// Where a property is missing or no integer, the time at which it was stored stands in.
     #[inline]
@@ -23,5 +31,12 @@ impl Span {
             _ => (message.time().nanos() / 1000) as i64,
         };
         Self { start: micros(DATA_START), end: micros(DATA_END) }
+    }
+}
+
+impl Mark {
+    #[inline]
+    pub fn of(message: Message<'_>) -> Self {
+        Self { seq: message.seq(), time: message.time(), span: Span::of(message) }
     }
 }

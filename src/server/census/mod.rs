@@ -16,8 +16,8 @@ pub(super) use keeper::Keeper;
 pub(super) use listing::Listing;
 pub(super) use scan::MAX_CENSUSES;
 
-use super::span::Span;
-use crate::message::{Message, Seq, Time};
+use super::span::{Mark, Span};
+use crate::message::Message;
 use crate::wire::TypeSummary;
 
 const PAGE_TYPES: usize = 1000;
@@ -32,27 +32,12 @@ pub(super) struct Held {
     pub newest: Span,
 }
 
-/// As much as is kept of one message.
-#[derive(Clone, Copy, Debug, Default)]
-struct Mark {
-    seq: Seq,
-    time: Time,
-    span: Span,
-}
-
 /// Some messages of one type.
 #[derive(Clone, Copy, Debug, Default)]
 struct Tally {
     count: u64,
     bytes: u64,
     oldest: Mark,
-}
-
-impl Mark {
-    #[inline]
-    fn of(message: Message<'_>) -> Self {
-        Self { seq: message.seq(), time: message.time(), span: Span::of(message) }
-    }
 }
 
 impl Tally {

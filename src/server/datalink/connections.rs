@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::message::{Seq, Time};
 use crate::server::guests::Register;
 use crate::server::lock;
-use crate::server::span::Span;
+use crate::server::span::Mark;
 
 /// A rate is the mean since the last one was worked out, which is at least this long ago.
 const RATE_PERIOD: Duration = Duration::from_secs(1);
@@ -30,14 +30,6 @@ pub struct Connection {
     pub last_sent: Option<Mark>,
     pub sent: Meter,
     pub received: Meter,
-}
-
-/// One packet's id and times.
-#[derive(Clone, Copy, Debug)]
-pub struct Mark {
-    pub seq: Seq,
-    pub time: Time,
-    pub span: Span,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::connections::{Connection, Mark, Traffic};
+use super::connections::{Connection, Traffic};
 use super::losses::Losses;
 use super::reply;
 use crate::error::Result;
@@ -10,6 +10,7 @@ use crate::message::{Bookmark, Gap, Message, Selection, Start};
 use crate::server::hosted::Hosted;
 use crate::server::news::Listener;
 use crate::server::pump::{Pack, Pump};
+use crate::server::span::Mark;
 use crate::server::tap::Tap;
 use crate::server::{Realm, blocking, lock};
 

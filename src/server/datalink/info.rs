@@ -1,12 +1,13 @@
 //! The documents that answer `INFO`. Nothing here does I/O.
 
 use super::command::Topic;
-use super::connections::{Connection, Mark, Meter};
+use super::connections::{Connection, Meter};
 use super::reply::{self, SERVER_NAME, micros};
 use super::survey::Survey;
 use super::xml::Xml;
 use crate::message::{Selection, Time};
 use crate::ring::RingSummary;
+use crate::server::span::Mark;
 use crate::wire::ServerInfo;
 
 /// What a packet of 512 bytes takes in a ring if it is stored alone.

@@ -2,11 +2,12 @@
 
 use regex::RegexSet;
 
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::message::Selection;
 use crate::server::access::Right;
 use crate::server::blocking;
 use crate::server::caller::Caller;
+use crate::server::publishing::check_allowed;
 use crate::server::session::Session;
 use crate::wire::Token;
 
@@ -48,12 +49,6 @@ impl Login {
 
     #[inline]
     pub fn check_write(&self, type_name: &str) -> Result<()> {
-        match &self.writable {
-            Err(refusal) => Err(refusal.clone()),
-            Ok(Some(allowed)) if !allowed.is_match(type_name) => {
-                Err(error!(Denied, "access denied: no right to publish type {type_name:?}"))
-            }
-            Ok(_) => Ok(()),
-        }
+        check_allowed(type_name, self.writable.as_ref().map_err(Clone::clone)?.as_ref())
     }
 }

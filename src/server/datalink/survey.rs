@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
-use super::connections::Mark;
 use crate::error::{Result, error};
 use crate::message::Selection;
 use crate::server::census::{Held, Listing};
 use crate::server::hosted::Hosted;
+use crate::server::span::Mark;
 use crate::server::{Realm, blocking};
 use crate::wire::Page;
 
