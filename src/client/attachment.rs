@@ -43,7 +43,8 @@ impl Attachment {
         let access = if role == Role::Publisher { Access::Write } else { Access::Read };
         let ring = Arc::new(Ring::open(File::from(ring), access)?);
         let roster = Arc::new(Roster::open(File::from(roster))?);
-        let seat = roster.take_seat(role, &description, ring.header.id)?;
+        let program = channel.realm.0.program();
+        let seat = roster.take_seat(role, &program, &description, ring.header.id)?;
         let fork_guard = ForkGuard::new()?;
         let path = ring_path(directory, &channel.name);
         Ok(Some(Self {

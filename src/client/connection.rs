@@ -11,7 +11,6 @@ use serde::de::DeserializeOwned;
 use super::connector::Dialer;
 use super::stream::Stream;
 use crate::error::{Error, Result, error};
-use crate::ring::program_name;
 use crate::wire::{Data, Opening, PREFACE, Packets, Request, Tag, parse_json, put_json};
 
 const MAX_PACKET_BYTES: usize = 16 << 20;
@@ -29,7 +28,7 @@ impl Connection {
     pub fn open(dialer: &Dialer, request: &Request) -> Result<Self> {
         let opening = Opening {
             token: dialer.token(),
-            program: program_name(),
+            program: dialer.program(),
             pid: std::process::id(),
             request,
         };

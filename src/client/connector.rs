@@ -38,6 +38,7 @@ pub struct Connector {
     allows_clear_token: bool,
     silence: Duration,
     server_program: Option<PathBuf>,
+    name: Option<&'static str>,
 }
 
 impl Default for Connector {
@@ -55,6 +56,7 @@ impl Connector {
             allows_clear_token: false,
             silence: Duration::from_secs(10),
             server_program: None,
+            name: None,
         }
     }
 
@@ -89,6 +91,11 @@ impl Connector {
         Self { server_program: Some(program.into()), ..self }
     }
 
+    /// How its clients are listed, in place of the program's name.
+    pub(crate) fn name(self, name: &'static str) -> Self {
+        Self { name: Some(name), ..self }
+    }
+
     /// Reaches the server at `target`, as [`connect`] does.
     pub fn connect(&self, target: impl AsRef<Path>) -> Result<Realm> {
         let realm = self.prepare(target.as_ref())?;
@@ -119,6 +126,10 @@ pub(crate) struct Dialer {
 impl Dialer {
     pub fn silence(&self) -> Duration {
         self.options.silence
+    }
+
+    pub fn program(&self) -> String {
+        self.options.name.map_or_else(program_name, str::to_owned)
     }
 
     pub fn token(&self) -> Option<Token> {
@@ -165,4 +176,9 @@ impl Dialer {
             }
         }
     }
+}
+
+fn program_name() -> String {
+    let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -50,7 +50,7 @@ pub(crate) use mapping::{Access, ForkGuard, Mapping};
 pub(crate) use memory::Memory;
 pub use resize::Excess;
 pub use roster::{ClientInfo, Role};
-pub(crate) use roster::{Roster, Seat, program_name};
+pub(crate) use roster::{Roster, Seat};
 pub use summary::RingSummary;
 
 pub use header::check_size;

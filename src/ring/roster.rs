@@ -145,7 +145,13 @@ impl Roster {
     }
 
     /// Takes a free seat. The search starts anywhere, so that it is short however many are taken.
-    pub fn take_seat(&self, role: Role, selection: &str, ring: RingId) -> Result<Seat> {
+    pub fn take_seat(
+        &self,
+        role: Role,
+        program: &str,
+        selection: &str,
+        ring: RingId,
+    ) -> Result<Seat> {
         let start = random()? % SEAT_COUNT;
         for seat in (start..SEAT_COUNT).chain(0..start).map(seat_offset) {
             if self.0.try_lock(seat).context("cannot lock a seat in the channel's roster")? {
@@ -154,7 +160,7 @@ impl Roster {
                 self.0.store(seat + LOST, 0, Relaxed);
                 self.0.store(seat + PID, std::process::id().into(), Relaxed);
                 self.0.store(seat + SINCE, Time::now().nanos(), Relaxed);
-                self.write_text(seat, PROGRAM, &program_name());
+                self.write_text(seat, PROGRAM, program);
                 self.write_text(seat, SELECTION, selection);
                 // Release: pairs with the load in `clients`.
                 self.0.store(seat + ROLE, role as u64, Release);
@@ -277,9 +283,4 @@ impl Roster {
 
 fn seat_offset(index: u64) -> u64 {
     PAGE + index * SEAT_BYTES
-}
-
-pub(crate) fn program_name() -> String {
-    let path = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

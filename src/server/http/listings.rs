@@ -3,11 +3,12 @@
 use axum::body::Body;
 use futures_util::{StreamExt, stream};
 
-use super::places::Places;
+use super::places::{Places, Reader};
 use super::query::{Named, NoQuery, Query, number};
 use super::read::selection;
 use super::reply::{Reply, json, json_body};
 use crate::error::Result;
+use crate::ring::Role;
 use crate::server::reports::Types;
 use crate::server::session::Session;
 use crate::server::{self, blocking};
@@ -22,10 +23,18 @@ pub(super) async fn status(session: Session, Named(channel): Named, _: NoQuery) 
 }
 
 pub(super) async fn clients(session: Session, Named(channel): Named, _: NoQuery) -> Reply {
-    let clients = session.clients(channel.clone()).await?;
+    Ok(json(&session.clients(channel).await?))
+}
+
+/// All who can be lapped, each with its place.
+pub(super) async fn readers(session: Session, Named(channel): Named, _: NoQuery) -> Reply {
+    let clients = session.clients(channel.clone()).await?.into_iter();
+    let clients = clients.filter(|client| client.role == Role::Reader).map(Reader::Client);
+    let subscribers = server::subscribers::standings(&session, &channel).await?;
+    let readers = clients.chain(subscribers.into_iter().map(Reader::Subscriber));
     let listed = blocking(move || {
         let mut places = Places::new(&*session.realm.channel(&channel)?)?;
-        Ok(json(&Vec::from_iter(clients.into_iter().map(|client| places.add_to(client)))))
+        Ok(json(&Vec::from_iter(readers.map(|reader| places.add_to(reader)))))
     });
     Ok(listed.await?)
 }

@@ -56,6 +56,7 @@ fn router() -> Router {
         .route("/api/channels/{name}", get(listings::status))
         .route("/api/channels/{name}/types", get(listings::types))
         .route("/api/channels/{name}/clients", get(listings::clients))
+        .route("/api/channels/{name}/readers", get(listings::readers))
         .route("/api/channels/{name}/subscribers", get(listings::subscribers))
         .route("/api/channels/{name}/messages", get(read::tail).post(publish::answer))
         .route("/api/channels/{name}/messages/{seq}", get(read::one))

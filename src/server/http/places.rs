@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::message::{Selection, Seq, Start, Time};
-use crate::ring::{ClientInfo, Ring, Role};
+use crate::ring::{ClientInfo, Ring};
 use crate::server::hosted::Hosted;
+use crate::server::subscribers::Standing;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(super) struct Place {
@@ -19,11 +20,18 @@ pub(super) struct Place {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct PlacedClient {
+pub(super) struct Placed {
     #[serde(flatten)]
-    client: ClientInfo,
+    reader: Reader,
     #[serde(flatten)]
     place: Option<Place>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub(super) enum Reader {
+    Client(ClientInfo),
+    Subscriber(Standing),
 }
 
 /// All its methods search the ring, and so may wait for the disk.
@@ -41,9 +49,10 @@ impl Places {
         Ok(Self { oldest: ring.summary()?.oldest_seq, ring, found: HashMap::new() })
     }
 
-    pub fn add_to(&mut self, client: ClientInfo) -> PlacedClient {
-        let place = if client.role == Role::Reader { self.after(client.seq) } else { None };
-        PlacedClient { client, place }
+    pub fn add_to(&mut self, reader: Reader) -> Placed {
+        let (Reader::Client(ClientInfo { seq, .. }) | Reader::Subscriber(Standing { seq, .. })) =
+            reader;
+        Placed { reader, place: self.after(seq) }
     }
 
     /// None for a number that the ring has not given out, which a client is free to report.

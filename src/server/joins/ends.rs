@@ -90,7 +90,8 @@ impl Place {
             let (target, channel, is_here) =
                 (target.to_owned(), channel.clone(), matches!(end, End::Local(_)));
             Ok(Self::Ring(RingPlace {
-                connector: connector(credentials)?,
+                // Not its other end, which those who may list this one's clients may not see.
+                connector: connector(credentials)?.name("ringbus join"),
                 target,
                 channel,
                 is_here,

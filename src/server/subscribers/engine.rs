@@ -243,13 +243,7 @@ impl Engine {
             return Ok(());
         }
         let needs = self.subscribers.iter().map(|subscriber| {
-            let in_flight = subscriber
-                .flights
-                .iter()
-                .find(|(_, flight)| !flight.is_parked)
-                .map(|(seq, _)| *seq);
-            let next = subscriber.cursor(self.record.scouted).min(self.record.scouted) + 1;
-            (in_flight.map_or(next, |seq| seq.min(next)), subscriber.record.name.as_str())
+            (subscriber.oldest_needed(self.record.scouted), subscriber.record.name.as_str())
         });
         let hold = needs.min().map(|(seq, name): (Seq, _)| {
             ring.position_of_message(seq).map(|position| (position, name))

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use super::leases::{MAX_GAPS, has_room};
 use super::round::Books;
 use super::store::Ending;
 use super::subscriber::Subscriber;
 use crate::error::{Result, error};
 use crate::message::{Event, Selection, Seq, Start, Taken, Time};
+use crate::ring::WhenFull;
 use crate::server::hosted::Hosted;
 use crate::server::tap::Tap;
 use crate::wire::{MessageState, MessageStatus, SubscriberInfo, millis};
@@ -112,6 +115,26 @@ impl Subscriber {
         }
     }
 
+    /// Its place on the ring, which takes no counting.
+    pub fn standing(&mut self, books: &mut Books<'_, '_>) -> Result<Standing> {
+        self.catch_up(books)?;
+        let ring = books.channel.ring()?;
+        let holds_ring = ring.header.when_full == WhenFull::Wait;
+        let seq = match holds_ring {
+            true => self.oldest_needed(books.scouted).previous(),
+            // What is in flight has a copy, and outlasts a lap.
+            false => self.cursor(books.scouted),
+        };
+        Ok(Standing {
+            subscriber: self.record.name.clone(),
+            selection: self.selection.to_string(),
+            seq,
+            lag: ring.leaps().count(seq + 1..ring.next_seq()?),
+            lost: self.record.lost,
+            holds_ring,
+        })
+    }
+
     /// Its counts, but for the messages that wait in the ring.
     pub fn survey(&mut self, books: &mut Books<'_, '_>) -> Result<Survey> {
         self.catch_up(books)?;
@@ -144,6 +167,19 @@ impl Subscriber {
             .map(|start| (self.selection.clone(), start, books.scouted));
         Ok(Survey { info, oldest, ring, now: books.now })
     }
+}
+
+/// A subscriber, seen as a reader of the ring.
+#[derive(Debug, Serialize)]
+pub struct Standing {
+    pub subscriber: String,
+    selection: String,
+    /// It needs nothing of the ring up to here.
+    pub seq: Seq,
+    lag: u64,
+    lost: u64,
+    /// Publishers wait rather than lap it.
+    holds_ring: bool,
 }
 
 /// A subscriber's counts, and the stretch of the ring that has yet to be counted.

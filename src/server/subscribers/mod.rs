@@ -23,7 +23,8 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::sleep;
 
-pub(super) use requests::{answer, list};
+pub(super) use inquiry::Standing;
+pub(super) use requests::{answer, list, standings};
 pub(super) use worker::serve;
 
 use super::hosted::Hosted;

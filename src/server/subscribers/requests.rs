@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::inquiry::Standing;
 use super::round::{Round, no_subscriber};
 use super::{call, start};
 use crate::error::{Result, error};
@@ -92,6 +93,18 @@ pub async fn list(session: &Session, channel: &str) -> Result<Vec<SubscriberInfo
     let Some(surveys) = surveys else { return Ok(Vec::new()) };
     let (surveys, _permit) = (surveys.await?, session.realm.permit_census()?);
     blocking(move || surveys.into_iter().map(|survey| survey.complete(&channel)).collect()).await
+}
+
+/// Where each stands. Unlike [`list`], this reads no backlog.
+pub async fn standings(session: &Session, channel: &str) -> Result<Vec<Standing>> {
+    require_reading(session, channel)?;
+    let channel = session.realm.channel(channel)?;
+    let standings = call(&channel, |round| {
+        let subscribers = round.subscribers.iter_mut();
+        subscribers.map(|it| it.standing(&mut round.books)).collect::<Result<Vec<_>>>()
+    });
+    let Some(standings) = standings else { return Ok(Vec::new()) };
+    standings.await
 }
 
 /// A subscriber shows messages of any type, so a right that is limited by type is not enough.

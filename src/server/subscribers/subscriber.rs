@@ -158,6 +158,13 @@ impl Subscriber {
         if self.record.is_level { self.record.cursor.max(scouted) } else { self.record.cursor }
     }
 
+    /// The oldest message that a ring which waits must keep for it.
+    pub fn oldest_needed(&self, scouted: Seq) -> Seq {
+        let in_flight = self.flights.iter().find(|(_, flight)| !flight.is_parked);
+        let next = self.cursor(scouted).min(scouted) + 1;
+        in_flight.map_or(next, |(&seq, _)| seq.min(next))
+    }
+
     /// Whether the message is parked or ended, and so none of the cursor's business.
     pub fn knows(&self, books: &Books<'_, '_>, seq: Seq) -> Result<bool> {
         Ok(books.tables.parked(self.id, seq)?.is_some()

@@ -43,6 +43,7 @@ fn each_token_has_exactly_the_rights_of_its_rules() {
         ("GET", "/channels/side", "reader publisher"),
         ("GET", "/channels/main/types", "reader picks"),
         ("GET", "/channels/main/clients", "reader"),
+        ("GET", "/channels/main/readers", "reader"),
         ("GET", "/channels/main/subscribers", "reader"),
         ("GET", "/channels/main/messages?follow=false", "reader picks"),
         ("GET", "/channels/main/messages/1", "reader picks"),

@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use ringbus::{Batch, ChannelOptions, JoinOptions, Start, SubscriberOptions};
+use ringbus::{Batch, ChannelOptions, JoinOptions, Start, SubscriberOptions, WhenFull};
 use serde_json::json;
 
 use super::web::{MAIN, MESSAGES, Web, column};
-use crate::harness::{Site, drain, send_numbered, wait_until};
+use crate::harness::{PATIENCE, Site, drain, send_numbered, wait_until};
 
 #[test]
 fn each_report_is_what_the_command_line_prints() {
@@ -56,9 +56,9 @@ fn a_reader_shows_its_headroom_until_it_is_lapped() {
     let web = Web::start("1MiB");
     let (mut publisher, mut reader) = (web.publisher(), web.reader(Start::Now));
     let place = || {
-        let clients = web.get(&format!("{MAIN}/clients")).ok();
-        assert_eq!(clients[0].get("headroom"), None, "a publisher has none");
-        (clients[1]["headroom"].as_f64().unwrap(), clients[1]["time"].clone())
+        let readers = web.get(&format!("{MAIN}/readers")).ok();
+        assert_eq!(column(&readers, "role"), json!(["reader"]));
+        (readers[0]["headroom"].as_f64().unwrap(), readers[0]["time"].clone())
     };
     assert_eq!(place(), (1.0, json!(null)));
     let time = json!(send_numbered(&mut publisher, 1..=10).time());
@@ -69,6 +69,41 @@ fn a_reader_shows_its_headroom_until_it_is_lapped() {
     assert_eq!(place(), (0.75, time));
     send_numbered(&mut publisher, 11 + 2048..=9000);
     assert_eq!(place(), (0.0, json!(null)));
+}
+
+#[test]
+fn a_subscriber_stands_before_the_oldest_message_that_it_needs() {
+    let web = Web::start("64KiB");
+    for (name, when_full, headroom) in
+        [("laps", WhenFull::Overwrite, 0.875), ("waits", WhenFull::Wait, 0.75)]
+    {
+        let options = ChannelOptions::default().with_size(1 << 20).with_when_full(when_full);
+        let channel = web.realm().create_channel(name, options).unwrap();
+        channel.add_subscriber("pager", &SubscriberOptions::new()).unwrap();
+        let place = || web.get(&format!("/api/channels/{name}/readers")).ok()[0].take();
+        assert_eq!((&place()["subscriber"], &place()["headroom"]), (&json!("pager"), &json!(1.0)));
+        // Each takes 128 bytes.
+        send_numbered(&mut channel.publisher().unwrap(), 1..=2048);
+        let mut worker = channel.subscriber("pager").unwrap();
+        for _ in 0..2 {
+            assert_eq!(worker.take(512, PATIENCE).unwrap().len(), 512);
+        }
+        assert_eq!(place()["headroom"], headroom);
+        assert_eq!(place()["holds_ring"], when_full == WhenFull::Wait);
+        let labels = format!("channel=\"{name}\",subscriber=\"pager\"");
+        let series = format!("ringbus_subscriber_headroom_ratio{{{labels}}} {headroom}\n");
+        assert!(web.get("/metrics").text.contains(&series));
+    }
+}
+
+#[test]
+fn the_reader_of_a_join_is_listed_as_one() {
+    let web = Web::start("64KiB");
+    web.realm().create_channel("side", ChannelOptions::default().with_size(1 << 20)).unwrap();
+    web.realm().add_join("main", "side", &JoinOptions::new()).unwrap();
+    wait_until("the join's reader", || {
+        column(&web.get(&format!("{MAIN}/readers")).ok(), "program") == json!(["ringbus join"])
+    });
 }
 
 #[test]

@@ -131,6 +131,26 @@ fn damage_is_counted_when_a_reader_meets_it() {
 }
 
 #[test]
+fn a_loss_before_a_join_counts_against_mapped_and_http_readers_alike() {
+    let (web, options) = (Web::start("1MiB"), ChannelOptions::default().with_size(64 << 10));
+    let (realm, mut reader) = (web.realm(), web.reader(Start::Now));
+    let small = realm.create_channel("small", options).unwrap();
+    realm.add_join("small", "main", &JoinOptions::new()).unwrap();
+    realm.pause_join("small", "main", true).unwrap();
+    send_numbered(&mut small.publisher().unwrap(), 1..=2000);
+    let held = small.status().unwrap().ring.unwrap().messages;
+    realm.pause_join("small", "main", false).unwrap();
+    wait_until("the join", || realm.joins().unwrap()[0].counts.carried == held);
+
+    drain(&mut reader);
+    let clients = web.channel().clients().unwrap();
+    assert_eq!(clients.iter().map(|client| client.lost).sum::<u64>(), 2000 - held);
+    web.tail("?follow=false", &[]).seqs();
+    assert_eq!(of_main(&web, "lost_messages_total", ""), 2.0 * (2000 - held) as f64);
+    assert_eq!(of_main(&web, "gaps_total", ",reason='upstream'"), 2.0);
+}
+
+#[test]
 fn only_the_readers_that_lag_most_have_series() {
     let web = Web::start("1MiB");
     send_numbered(&mut web.publisher(), 1..=200);

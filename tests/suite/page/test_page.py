@@ -1,13 +1,17 @@
 """What an operator sees on the status page."""
 
 import json
+import shutil
 import signal
 import threading
 import unittest
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from rig import Site, start_browser, wait_for
 from selenium.webdriver import Keys
+
+LONG_LINE = "x" * 950 + "\n"
 
 
 class BlankPage(BaseHTTPRequestHandler):
@@ -80,6 +84,71 @@ class Page(unittest.TestCase):
         self.see("#ring .marker.warn", "!archiver")
         fill(20)
         self.see("#danger", "has been lapped")
+
+    def test_a_subscriber_in_danger_stands_out_even_in_another_channel(self):
+        site = self.enterContext(Site())
+        for name, when_full in [("laps", "overwrite"), ("waits", "wait")]:
+            site.run("channel", "create", name, "--size=1MiB", "--when-full", when_full)
+            site.run("subscriber", "add", "pager", "--channel", name)
+            site.run("pub", "wave", "--channel", name, stdin=LONG_LINE * 900)
+        self.open(site)
+        self.see("#channels [href='#laps']", "reader in danger")
+        self.browser.get(site.url + "#waits")
+        self.see("#danger", "pager (subscriber) is holding the ring")
+        self.browser.get(site.url + "#laps")
+        self.see("#danger", "pager (subscriber) is about to be lapped")
+        self.see("#ring .marker.warn", "!pager")
+        site.run("pub", "wave", "--channel=laps", stdin=LONG_LINE * 400)
+        self.see("#danger", "pager (subscriber) has been lapped")
+
+    def test_a_paused_tail_goes_on_with_a_gap_or_in_a_new_ring(self):
+        site = self.enterContext(Site())
+        site.run("pub", "log", "before")
+        self.open(site)
+        self.see("#tail", "before")
+        self.find("#tail-pause")[0].click()
+        wait_for(lambda: not site.status()["readers"], site.status)
+        site.run("pub", "wave", stdin=LONG_LINE * 100)
+        self.see("#types", "wave")
+        self.assertEqual(len(self.find("#tail li")), 1)
+        self.find("#tail-pause")[0].click()
+        self.see("#tail", "messages (overwritten): 2 to ")
+
+        site.server.terminate()
+        site.server.wait()
+        shutil.rmtree(site.env["RINGBUS_DIR"])
+        site.serve()
+        site.run("pub", "log", "anew")
+        self.see("#tail", "anewThe ring has been replaced")
+
+    def test_a_hidden_tab_lets_go_of_the_server_and_then_misses_nothing(self):
+        site = self.enterContext(Site())
+        site.run("pub", "log", "before")
+        self.open(site)
+        self.see("#tail", "before")
+        tab = self.browser.current_window_handle
+        self.browser.switch_to.new_window("tab")
+        try:
+            wait_for(lambda: not site.status()["readers"], site.status)
+            site.run("pub", "log", stdin="meanwhile\n" * 50)
+        finally:
+            self.browser.close()
+            self.browser.switch_to.window(tab)
+        wait_for(lambda: len(self.find("#tail li")) == 51, lambda: self.text("#tail"))
+
+    def test_types_are_found_by_regex_and_a_lost_ring_is_unhealthy(self):
+        site = self.enterContext(Site())
+        lines = (json.dumps({"type": f"t{n:03}", "text": ""}) for n in range(150))
+        site.run("pub", "--format=jsonl", stdin="\n".join(lines))
+        self.open(site)
+        self.see("#types", "These are the first 100")
+        self.type("#types-match", "(")
+        self.see("#types", "unclosed group")
+        self.type("#types-match", "149+")
+        self.see("#types tbody tr", "t149")
+        Path(site.env["RINGBUS_DIR"], "main.ring").unlink()
+        self.see("#heading", "unhealthy")
+        self.see("#problem", "main.ring")
 
     def test_what_users_write_stays_text(self):
         site = self.enterContext(Site())

@@ -22,6 +22,7 @@ use crate::message::{Seq, Time};
 use crate::ring::{ClientInfo, RingSummary};
 use crate::server::hosted::Hosted;
 use crate::server::session::Session;
+use crate::server::subscribers::Standing;
 use crate::server::{blocking, joins, subscribers};
 use crate::wire::{ChannelStatus, JoinInfo, JoinState, SubscriberInfo};
 use names::*;
@@ -39,6 +40,7 @@ struct Sighting {
     channel: Result<Arc<Hosted>>,
     clients: Result<Vec<ClientInfo>>,
     subscribers: Result<Vec<SubscriberInfo>>,
+    standings: Result<Vec<Standing>>,
 }
 
 pub(super) async fn answer(session: Session, _: NoQuery) -> Reply {
@@ -49,6 +51,7 @@ pub(super) async fn answer(session: Session, _: NoQuery) -> Reply {
             channel: session.realm.channel(&status.channel),
             clients: if_allowed(session.clients(status.channel.clone()).await),
             subscribers: if_allowed(subscribers::list(&session, &status.channel).await),
+            standings: if_allowed(subscribers::standings(&session, &status.channel).await),
             status,
         });
     }
@@ -72,7 +75,8 @@ fn if_allowed<T>(listed: Result<Vec<T>>) -> Result<Vec<T>> {
     })
 }
 
-fn add_channel(sheet: &mut Sheet, Sighting { status, channel, clients, subscribers }: Sighting) {
+fn add_channel(sheet: &mut Sheet, sighting: Sighting) {
+    let Sighting { status, channel, clients, subscribers, standings } = sighting;
     let labels = &Labels::default().and("channel", &status.channel);
     sheet.count(HEALTHY, labels, status.healthy);
     sheet.count(PUBLISHERS, labels, status.publishers);
@@ -81,7 +85,15 @@ fn add_channel(sheet: &mut Sheet, Sighting { status, channel, clients, subscribe
     subscribers.iter().flatten().for_each(|subscriber| add_subscriber(sheet, labels, subscriber));
     let added = channel.and_then(|channel| {
         add_counters(sheet, labels, &channel)?;
-        add_readers(sheet, labels, &channel, clients?)
+        let mut places = Places::new(&channel)?;
+        add_readers(sheet, labels, &mut places, clients?);
+        for Standing { subscriber, seq, .. } in standings? {
+            if let Some(place) = places.after(seq) {
+                let labels = labels.and("subscriber", subscriber);
+                sheet.set(SUBSCRIBER_HEADROOM, &labels, place.headroom);
+            }
+        }
+        Ok(())
     });
     sheet.count(COMPLETE, labels, status.ring.is_some() && subscribers.is_ok() && added.is_ok());
 }
@@ -114,11 +126,11 @@ fn add_counters(sheet: &mut Sheet, labels: &Labels, channel: &Hosted) -> Result<
 fn add_readers(
     sheet: &mut Sheet,
     labels: &Labels,
-    channel: &Hosted,
+    places: &mut Places,
     mut clients: Vec<ClientInfo>,
-) -> Result<()> {
+) {
     clients.sort_by_key(|client| Reverse(client.lag));
-    let (mut places, mut seen) = (Places::new(channel)?, BTreeSet::new());
+    let mut seen = BTreeSet::new();
     let readers = clients.iter().filter_map(|client| {
         let host = client.address.map_or("local".to_owned(), |address| address.ip().to_string());
         let labels = labels.and("program", &client.program).and("host", host);
@@ -131,7 +143,6 @@ fn add_readers(
             sheet.set(READER_HEADROOM, &labels, place.headroom);
         }
     }
-    Ok(())
 }
 
 fn add_subscriber(sheet: &mut Sheet, labels: &Labels, info: &SubscriberInfo) {

@@ -35,6 +35,7 @@ metrics! {
     SUBSCRIBER_DONE "subscriber_done_total" "Messages that the subscriber's workers have acknowledged."
     SUBSCRIBER_LOST "subscriber_lost_total" "Messages in the subscriber's gaps."
     SUBSCRIBER_WORKERS "subscriber_workers" "Workers that are connected to the subscriber."
+    SUBSCRIBER_HEADROOM "subscriber_headroom_ratio" "How much of the ring can be written before the subscriber is lapped, or publishers wait."
     SUBSCRIBER_AGE "subscriber_oldest_age_seconds" "For how long the subscriber's oldest message has been due."
 
     JOIN_STATE "join_state" "1 for the state that the join is in, and 0 for the others."

@@ -20,12 +20,13 @@ import { authorization } from "./token.js";
  */
 
 /**
- * @typedef {object} Client
- * @property {"reader" | "publisher"} role
- * @property {string} program
- * @property {number} pid
- * @property {string | null} address
- * @property {string} since
+ * @typedef {object} Reader A named subscriber has the first two fields, and a client the next four.
+ * @property {string} [subscriber]
+ * @property {boolean} [holds_ring]
+ * @property {string} [program]
+ * @property {number} [pid]
+ * @property {string | null} [address]
+ * @property {string} [since]
  * @property {string} selection
  * @property {number | null} lag
  * @property {number} lost

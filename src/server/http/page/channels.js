@@ -3,7 +3,7 @@
 import { channelPath } from "./api.js";
 import { MOST_ROWS, html, note, part, show, state } from "./dom.js";
 import { count, rough } from "./format.js";
-import { Places, isInDanger } from "./places.js";
+import { BRINK, Places, isInDanger } from "./places.js";
 import { ask, sleep } from "./poll.js";
 import { Rate } from "./rate.js";
 import { smallRing } from "./ring.js";
@@ -24,6 +24,9 @@ export function trouble({ status, worst }) {
   if (worst && isInDanger(worst)) return [worst.tone, worst.tone === "bad" ? "reader lapped" : "reader in danger"];
 }
 
+/** Subscribers are not counted as readers, but none is in danger before the ring is nearly full. @param {Channel} status */
+const needsWatching = (status) => status.readers > 0 || status.used > status.size * (1 - BRINK);
+
 export class Channels {
   /** @type {Map<string, Known>} */
   known = new Map();
@@ -42,7 +45,7 @@ export class Channels {
     this.known = new Map(statuses.map((status) => {
       const { rate = new Rate(), worst } = this.known.get(status.channel) ?? {};
       rate.add(status);
-      return [status.channel, { status, rate, worst: status.readers ? worst : undefined }];
+      return [status.channel, { status, rate, worst: needsWatching(status) ? worst : undefined }];
     }));
   }
 
@@ -60,11 +63,12 @@ export class Channels {
   async patrol(signal) {
     while (!signal.aborted) {
       for (const name of this.known.keys()) {
-        if (signal.aborted || name === this.chosen || !this.known.get(name)?.status.readers) continue;
+        const status = this.known.get(name)?.status;
+        if (signal.aborted || name === this.chosen || !status || !needsWatching(status)) continue;
         await ask({
-          path: channelPath(name, "clients"),
+          path: channelPath(name, "readers"),
           everyMs: PATROL_MS,
-          answered: (clients) => this.noteReaders(name, new Places().judge(clients)),
+          answered: (readers) => this.noteReaders(name, new Places().judge(readers)),
           failed: () => this.noteReaders(name, []),
         }, signal);
       }

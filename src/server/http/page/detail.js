@@ -84,9 +84,9 @@ export class Detail {
       this.#draw();
     };
     poll({
-      path: channelPath(this.#name, "clients"),
+      path: channelPath(this.#name, "readers"),
       everyMs: 1000,
-      answered: (clients) => found(history.judge(clients)),
+      answered: (readers) => found(history.judge(readers)),
       failed: (failure) => found([], failure),
     }, signal);
   }

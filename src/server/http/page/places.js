@@ -1,6 +1,6 @@
 // Judges each reader's place: how near it is to being lapped, and which way it is moving.
 
-/** @import { Client } from "./api.js" */
+/** @import { Reader } from "./api.js" */
 
 /** A reader with less of the ring left than this is about to be lapped. */
 export const BRINK = 0.2;
@@ -11,45 +11,49 @@ const LOOKS = 10;
 
 /**
  * @typedef {object} Place
- * @property {Client} reader
+ * @property {Reader} reader
+ * @property {string} name
  * @property {number} headroom The fraction of the ring that can be written before it is lapped.
  * @property {"good" | "" | "warn" | "bad"} tone
  * @property {string} verdict
  * @property {number | null} msLeft Until it is lapped, if it goes on losing ground as it has.
  */
 
-/** @param {Client} reader */
-const identity = (reader) => `${reader.pid} ${reader.address} ${reader.since}`;
+/** @param {Reader} reader */
+const identity = (reader) => reader.subscriber ?? `${reader.pid} ${reader.address} ${reader.since}`;
 
 /** @param {Place} place */
 export const isInDanger = (place) => place.headroom < BRINK;
 
 /** The readers of one channel, over its last few polls. */
 export class Places {
-  /** @type {{at: number, headrooms: Map<string, number>}[]} */
+  /** @type {{at: number, readers: Map<string, Reader>}[]} */
   #looks = [];
 
-  /** @param {Client[]} clients @returns {Place[]} The readers, the furthest behind first. */
-  judge(clients) {
+  /** @param {Reader[]} readers @returns {Place[]} The furthest behind first. */
+  judge(readers) {
     const at = performance.now();
-    const readers = clients.filter((client) => client.role === "reader");
     const places = readers.map((reader) => this.#place(reader, at));
-    const headrooms = new Map(places.map((place) => [identity(place.reader), place.headroom]));
-    this.#looks = [...this.#looks.slice(1 - LOOKS), { at, headrooms }];
+    const look = { at, readers: new Map(readers.map((reader) => [identity(reader), reader])) };
+    this.#looks = [...this.#looks.slice(1 - LOOKS), look];
     // Readers that are nearly level keep their order, so that rows do not jump about.
     const step = (/** @type {Place} */ place) => (isInDanger(place) ? place.headroom : Math.round(place.headroom * 20));
-    return places.sort((a, b) => step(a) - step(b) || a.reader.since.localeCompare(b.reader.since));
+    return places.sort((a, b) => step(a) - step(b));
   }
 
-  /** @param {Client} reader @param {number} at @returns {Place} */
+  /** @param {Reader} reader @param {number} at @returns {Place} */
   #place(reader, at) {
     const headroom = reader.headroom ?? 1;
     const key = identity(reader);
-    const before = this.#looks.find((look) => look.headrooms.has(key));
-    const drop = (before?.headrooms.get(key) ?? headroom) - headroom;
+    const before = this.#looks.find((look) => look.readers.has(key));
+    const earlier = before?.readers.get(key) ?? reader;
+    const drop = (earlier.headroom ?? 1) - headroom;
     const msLeft = before && drop > NOISE && headroom > 0 ? (headroom / drop) * (at - before.at) : null;
-    const place = { reader, headroom, msLeft };
-    if (headroom === 0) return { ...place, tone: "bad", verdict: "lapped" };
+    const place = { reader, name: reader.subscriber ?? reader.program ?? "", headroom, msLeft };
+    if (headroom < BRINK && reader.holds_ring) return { ...place, tone: "warn", verdict: "holding the ring" };
+    // One that has been told of its gap is at the oldest message again, so only its losses show the lap.
+    const isLapped = headroom === 0 || (headroom < BRINK && reader.lost > earlier.lost);
+    if (isLapped) return { ...place, tone: "bad", verdict: "lapped" };
     if (headroom < BRINK) return { ...place, tone: "warn", verdict: "about to be lapped" };
     if (drop > NOISE) return { ...place, tone: "", verdict: "falling behind" };
     if (!reader.lag || headroom > 1 - NOISE) return { ...place, tone: "good", verdict: "keeping up" };

@@ -4,11 +4,11 @@ import { html, note, state, svg, table } from "./dom.js";
 import { between, count, counted, cut, percent, span } from "./format.js";
 import { isInDanger } from "./places.js";
 
-/** @import { Channel, Client } from "./api.js" */
+/** @import { Channel, Reader } from "./api.js" */
 /** @import { Place } from "./places.js" */
 
-/** @param {Client} reader */
-const whence = (reader) => reader.address ?? `pid ${reader.pid}`;
+/** @param {Reader} reader */
+const whence = (reader) => (reader.subscriber ? "subscriber" : (reader.address ?? `pid ${reader.pid}`));
 
 /** @param {number} fraction */
 function gauge(fraction) {
@@ -20,10 +20,10 @@ export function readerTable({ newest_time: newest }, places) {
   if (!places.length) return note("Nobody is reading this channel.");
   return table([
     {
-      title: "Program",
-      cell: ({ reader }) =>
-        html("span", { title: `${reader.program}, reading ${reader.selection || "all types"}` },
-          cut(reader.program, 14), html("small", {}, whence(reader))),
+      title: "Name",
+      cell: ({ reader, name }) =>
+        html("span", { title: `${name}, reading ${reader.selection || "all types"}` },
+          cut(name, 14), html("small", {}, whence(reader))),
     },
     { title: "State", cell: (place) => state(place.tone, place.verdict) },
     { title: "Headroom", cell: (place) => [gauge(place.headroom), percent(place.headroom)] },
@@ -43,16 +43,17 @@ export function readerTable({ newest_time: newest }, places) {
 export function warning(places) {
   const [worst, ...others] = places.filter(isInDanger);
   if (!worst) return [];
-  const { reader, headroom, msLeft } = worst;
-  const outlook = headroom === 0
+  const { reader, name, tone, verdict, headroom, msLeft } = worst;
+  const isLapped = tone === "bad";
+  const outlook = isLapped
     ? " has been lapped: messages that it had not read are overwritten."
-    : " is about to be lapped.";
+    : ` is ${verdict}${reader.holds_ring ? ": publishers wait once that is full" : ""}.`;
   // A screen reader is told of the danger, but not of each change in the figures.
   const figures = ` ${percent(headroom)} of the ring is left${msLeft ? `, or ${span(Math.max(msLeft, 1000))} at this pace` : ""}.`;
   return [
-    html("b", {}, reader.program),
+    html("b", {}, name),
     ` (${whence(reader)})${outlook}`,
-    headroom > 0 && html("span", { "aria-live": "off" }, figures),
+    !isLapped && html("span", { "aria-live": "off" }, figures),
     others.length > 0 && ` Also in danger: ${counted(others.length, "other reader")}.`,
   ];
 }

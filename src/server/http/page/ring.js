@@ -45,7 +45,7 @@ function markers(places) {
     const isClear = named.every((other) => other.x * beside.x < 0 || Math.abs(other.y - beside.y) > NAME_HEIGHT);
     const hasName = isClear && named.length < MOST_NAMES;
     if (hasName) named.push(beside);
-    const name = group.length > 1 ? counted(group.length, "reader") : cut(worst.reader.program, 12);
+    const name = group.length > 1 ? counted(group.length, "reader") : cut(worst.name, 12);
     const sign = group.length > 1 ? rough(group.length) : isInDanger(worst) && "!";
     return svg("g", { class: `marker ${worst.tone}` },
       svg("title", {}, `${name}: ${worst.verdict}, ${percent(worst.headroom)} headroom`),
