@@ -10,23 +10,26 @@ use crate::error::Result;
 #[derive(Debug, Default)]
 pub(crate) struct Single {
     batch: Batch,
-    /// The length of the last payload and the checksum of what precedes it, unless that had metadata.
-    last: Option<(usize, crc32fast::Hasher)>,
+    /// The length of the last payload, if the next message may share what precedes it.
+    length: Option<usize>,
+    /// The checksum of what they share, from the second message of a run on.
+    prefix: Option<crc32fast::Hasher>,
 }
 
 impl Single {
     #[inline(always)]
     pub fn encode(&mut self, type_name: &str, payload: &[u8]) -> Result<Body<'_>> {
-        let mut crc = match &self.last {
-            Some((length, prefix))
-                if *length == payload.len() && self.batch.replace_payload(type_name, payload) =>
-            {
-                prefix.clone()
-            }
-            _ => self.begin_run(type_name, payload)?,
-        };
-        crc.update(payload);
+        if self.length != Some(payload.len()) || !self.batch.replace_payload(type_name, payload) {
+            self.emptied().push_any(type_name, payload, &[])?;
+            self.length = Some(payload.len());
+            return Ok(self.batch.body());
+        }
         let bytes = self.batch.records();
+        let mut crc = self
+            .prefix
+            .get_or_insert_with(|| hasher_after(&bytes[..bytes.len() - payload.len()]))
+            .clone();
+        crc.update(payload);
         Ok(Body { bytes, shape: Shape::new(bytes.len() as u32, 1, 0), crc: crc.finalize() })
     }
 
@@ -51,17 +54,36 @@ impl Single {
         Ok(self.batch.body())
     }
 
-    fn begin_run(&mut self, type_name: &str, payload: &[u8]) -> Result<crc32fast::Hasher> {
-        self.emptied().push_any(type_name, payload, &[])?;
-        let mut prefix = crc32fast::Hasher::new();
-        prefix.update(&self.batch.records()[..self.batch.bytes() - payload.len()]);
-        self.last = Some((payload.len(), prefix.clone()));
-        Ok(prefix)
-    }
-
+    #[inline(always)]
     fn emptied(&mut self) -> &mut Batch {
-        self.last = None;
+        (self.length, self.prefix) = (None, None);
         self.batch.clear();
         &mut self.batch
+    }
+}
+
+#[cold]
+fn hasher_after(bytes: &[u8]) -> crc32fast::Hasher {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(bytes);
+    hasher
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_is_encoded_alike_wherever_it_stands_in_a_run() {
+        let (mut single, mut random) = (Single::default(), fastrand::Rng::with_seed(1));
+        for _ in 0..2000 {
+            let type_name = random.choice(["a", "a", "a", "a", "b", ""]).unwrap();
+            let payload = vec![random.u8(..); random.choice([20, 20, 20, 21, 0]).unwrap()];
+            let mut batch = Batch::new();
+            let expected = batch.push(type_name, &payload).ok().map(|()| batch.body());
+            let [got, expected] = [single.encode(type_name, &payload).ok(), expected]
+                .map(|body| body.map(|body| (body.bytes, body.shape, body.crc)));
+            assert_eq!(got, expected);
+        }
     }
 }
