@@ -47,8 +47,27 @@ impl Feed {
     }
 
     /// Moves to the next selected message, unless another event comes first.
-    #[inline(never)]
+    #[inline(always)]
     pub fn advance(
+        &mut self,
+        unpacker: &mut Unpacker,
+        wait: Wait,
+    ) -> Result<Option<Event<'static>>> {
+        if self.advance_if_ready(unpacker) { Ok(None) } else { self.advance_within(unpacker, wait) }
+    }
+
+    /// The usual case, apart so that it pays for no other: the message is in the next mapped frame.
+    #[inline(never)]
+    fn advance_if_ready(&mut self, unpacker: &mut Unpacker) -> bool {
+        let (Self::Mapped(feed), bookmark) = (self, unpacker.bookmark()) else { return false };
+        feed.pull_if_ready(unpacker.frame_mut(), bookmark) && {
+            unpacker.open();
+            unpacker.advance()
+        }
+    }
+
+    #[inline(never)]
+    fn advance_within(
         &mut self,
         unpacker: &mut Unpacker,
         wait: Wait,

@@ -61,6 +61,19 @@ impl MappedFeed {
         ))
     }
 
+    /// Copies the frame that follows `bookmark`, if that lies ready. Says whether it did.
+    #[inline(always)]
+    pub fn pull_if_ready(&mut self, frame: &mut Frame, bookmark: Bookmark) -> bool {
+        self.pacing.before_poll();
+        let ready = self.follower.expected() == bookmark.seq + 1
+            && self.follower.step_if_ready(&self.ring, frame);
+        if ready {
+            self.report(bookmark);
+            self.pacing.got_frame(frame.shape().body_bytes());
+        }
+        ready
+    }
+
     /// The step that follows `bookmark`.
     #[inline(always)]
     pub fn pull(
@@ -69,9 +82,7 @@ impl MappedFeed {
         bookmark: Bookmark,
         deadline: &mut Deadline,
     ) -> Result<Step> {
-        if let Some(attachment) = self.own_attachment() {
-            attachment.roster.report_seq(attachment.seat, bookmark.seq);
-        }
+        self.report(bookmark);
         let step = match self.poll(frame)? {
             Step::CaughtUp => self.wait(frame, bookmark, deadline)?,
             step => step,
@@ -80,6 +91,13 @@ impl MappedFeed {
             self.report_gap(gap);
         }
         Ok(step)
+    }
+
+    #[inline(always)]
+    fn report(&self, bookmark: Bookmark) {
+        if let Some(attachment) = self.own_attachment() {
+            attachment.roster.report_seq(attachment.seat, bookmark.seq);
+        }
     }
 
     #[cold]
@@ -122,6 +140,7 @@ impl MappedFeed {
         self.attachment.as_ref().filter(|attachment| !attachment.fork_guard.forked())
     }
 
+    #[inline(never)]
     fn wait(
         &mut self,
         frame: &mut Frame,

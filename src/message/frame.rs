@@ -76,14 +76,19 @@ pub(crate) struct Frame {
 
 impl Frame {
     /// Makes room for a body of this shape, for the caller to fill.
-    #[inline]
+    #[inline(always)]
     pub fn reshape(&mut self, shape: Shape) -> &mut [u8] {
         let length = shape.body_bytes() as usize;
         if self.buffer.len() < length {
-            self.buffer.resize(length, 0);
+            self.grow(length);
         }
         self.shape = shape;
         &mut self.buffer[..length]
+    }
+
+    #[cold]
+    fn grow(&mut self, length: usize) {
+        self.buffer.resize(length, 0);
     }
 
     #[inline]

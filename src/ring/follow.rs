@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Acquire;
 
 use super::control::Claim;
 use super::layout::LINE;
+use super::memory::each_line;
 use super::stored::{Probe, span};
 use super::way::LOOKAHEAD_BYTES;
 use super::{Memory, Position, Ring};
@@ -73,17 +74,34 @@ impl Follower {
     /// written. So a caller that stays caught up must call [`Self::step_thoroughly`] at times.
     #[inline(always)]
     pub fn step<M: Memory>(&mut self, ring: &Ring<M>, frame: &mut Frame) -> Result<Step> {
-        if self.found.is_none() {
-            match ring.probe(self.position, frame) {
-                Probe::Frame if frame.first == self.expected => {
-                    self.fetch_ahead(ring, frame);
-                    return Ok(self.pass(self.position, frame));
-                }
-                Probe::Nothing if self.may_be_caught_up(ring) => return Ok(Step::CaughtUp),
-                _ => {}
-            }
+        match self.glance(ring, frame) {
+            Some(Probe::Frame) => Ok(Step::Frame),
+            Some(Probe::Nothing) if self.may_be_caught_up(ring) => Ok(Step::CaughtUp),
+            _ => self.step_thoroughly(ring, frame),
         }
-        self.step_thoroughly(ring, frame)
+    }
+
+    /// Takes the next step only if that is to a frame at its position. Says whether it did.
+    #[inline(always)]
+    pub fn step_if_ready<M: Memory>(&mut self, ring: &Ring<M>, frame: &mut Frame) -> bool {
+        self.glance(ring, frame) == Some(Probe::Frame)
+    }
+
+    /// What stands at its position, unless that is out of turn. It moves past a frame.
+    #[inline(always)]
+    fn glance<M: Memory>(&mut self, ring: &Ring<M>, frame: &mut Frame) -> Option<Probe> {
+        if self.found.is_some() {
+            return None;
+        }
+        let probe = ring.probe(self.position, frame);
+        if probe == Probe::Frame {
+            if frame.first != self.expected {
+                return None;
+            }
+            self.fetch_ahead(ring, frame);
+            self.pass(self.position, frame);
+        }
+        Some(probe)
     }
 
     /// Polls the next state word, and nothing else, until it changes or `polls` are used up.
@@ -148,10 +166,9 @@ impl Follower {
         let bytes = span(frame.shape());
         let ahead = self.position + bytes.max(FETCH_AHEAD_BYTES);
         if ahead + (FETCH_AHEAD_BYTES + LOOKAHEAD_BYTES) < ring.floor() + ring.header.capacity {
-            let offset = ring.offset(ahead);
-            (0..bytes.min(FETCH_AHEAD_BYTES))
-                .step_by(LINE as usize)
-                .for_each(|line| ring.memory.prefetch(offset + line));
+            each_line(ring.offset(ahead), bytes.min(FETCH_AHEAD_BYTES), |line| {
+                ring.memory.prefetch(line)
+            });
         }
     }
 

@@ -8,6 +8,8 @@ use std::sync::atomic::{self, Ordering};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
+use super::layout::LINE;
+
 /// Bytes that other processes use at the same time. Words are 64 bits at multiples of 8.
 pub(crate) trait Memory {
     /// How many bytes there are: fewer than the layout has, if the file was cut short.
@@ -86,5 +88,15 @@ pub(crate) trait Memory {
                 _ => hint::spin_loop(),
             }
         }
+    }
+}
+
+/// Gives a hint about each line of a region, and about two at least, so that most need no loop.
+#[inline(always)]
+pub(super) fn each_line(offset: u64, bytes: u64, hint: impl Fn(u64)) {
+    hint(offset);
+    hint(offset + LINE);
+    if bytes > 2 * LINE {
+        (2..bytes / LINE).for_each(|line| hint(offset + line * LINE));
     }
 }
