@@ -38,11 +38,21 @@ impl MappedSink {
     }
 
     #[inline(always)]
+    pub fn expect_store(&self) {
+        self.appender.expect_append(&self.attachment.ring);
+    }
+
+    #[inline(always)]
     pub fn store(&mut self, body: Body<'_>, timeout: &Wait) -> Result<Bookmark> {
-        match self.try_store(body)? {
-            Ok(bookmark) => Ok(bookmark),
-            Err(blocked) => self.store_when_free(body, blocked, *timeout),
-        }
+        let bookmark = match self.try_store(body)? {
+            Ok(bookmark) => bookmark,
+            Err(blocked) => self.store_when_free(body, blocked, *timeout)?,
+        };
+        let Attachment { roster, seat, .. } = &self.attachment;
+        roster.ring_bell();
+        roster.report_seq(*seat, bookmark.seq);
+        self.sent_until = bookmark.seq + 1;
+        Ok(bookmark)
     }
 
     /// A ring that has moved is synced before the move ends, and still holds all that it took.
@@ -54,24 +64,24 @@ impl MappedSink {
         self.attachment.ring.header.max_batch_bytes()
     }
 
-    #[inline]
+    #[inline(always)]
     fn try_store(&mut self, body: Body<'_>) -> Result<std::result::Result<Bookmark, Blocked>> {
         self.attachment.fork_guard.check()?;
         let now = self.clock.now();
-        // What is too large for this ring may fit one that has taken its place.
-        if now.nanos().abs_diff(self.checked.nanos()) > CHECK_INTERVAL_NANOS
+        if now.nanos().wrapping_sub(self.checked.nanos()) > CHECK_INTERVAL_NANOS
             || body.bytes.len() > self.max_batch_bytes()
         {
-            self.follow_ring()?;
-            self.checked = now;
+            self.check_ring(body, now)?;
         }
-        let Attachment { ring, roster, seat, .. } = &self.attachment;
-        check_batch_size(body.shape.count(), body.bytes.len(), ring.header.max_batch_bytes())?;
-        Ok(self.appender.append(ring, body, now).inspect(|bookmark| {
-            roster.ring_bell();
-            roster.report_seq(*seat, bookmark.seq);
-            self.sent_until = bookmark.seq + 1;
-        }))
+        Ok(self.appender.append(&self.attachment.ring, body, now))
+    }
+
+    /// What is too large for this ring may fit one that has taken its place.
+    #[cold]
+    fn check_ring(&mut self, body: Body<'_>, now: Time) -> Result<()> {
+        self.follow_ring()?;
+        self.checked = now;
+        check_batch_size(body.shape.count(), body.bytes.len(), self.max_batch_bytes())
     }
 
     #[cold]

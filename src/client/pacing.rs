@@ -5,8 +5,9 @@
 //! build up. The pause sustains itself only above about 8 M frames or 8 GB a second; at any lower
 //! rate it dies away, and each frame is seen as early as it can be.
 
-use std::hint;
 use std::time::{Duration, Instant};
+
+use crate::ring::spin_until;
 
 const PAUSE_NANOS_PER_FRAME: u64 = 128;
 const BYTES_PER_PAUSE_NANO: u64 = 8;
@@ -23,10 +24,9 @@ pub(super) struct Pacing {
 impl Pacing {
     #[inline(always)]
     pub fn before_poll(&mut self) {
-        if let Some(resume) = self.resume.take() {
-            while Instant::now() < resume {
-                hint::spin_loop();
-            }
+        if let Some(resume) = self.resume {
+            spin_until(resume);
+            self.resume = None;
         }
     }
 

@@ -53,6 +53,7 @@ impl Publisher {
     /// Stores one message, and returns the place just after it.
     #[inline]
     pub fn send(&mut self, type_name: &str, payload: &[u8]) -> Result<Bookmark> {
+        self.sink.expect_store();
         self.sink.store(self.single.encode(type_name, payload)?, &self.timeout)
     }
 

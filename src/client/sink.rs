@@ -23,6 +23,14 @@ impl Sink {
         }
     }
 
+    /// A hint that a frame is about to be encoded and stored.
+    #[inline(always)]
+    pub fn expect_store(&self) {
+        if let Self::Mapped(sink) = self {
+            sink.expect_store();
+        }
+    }
+
     #[inline(always)]
     pub fn store(&mut self, body: Body<'_>, timeout: &Wait) -> Result<Bookmark> {
         match self {

@@ -18,7 +18,7 @@ mod origin;
 mod properties;
 mod record;
 mod selection;
-mod short;
+pub(crate) mod short;
 mod single;
 mod stamp;
 mod start;

@@ -8,14 +8,16 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::control::{Claim, Cursor, Note, Outcome, Status};
 use super::layout::{CEILING, CURSOR, LINE, Position, SLOT_COUNT, SLOTS_USED, Slot};
+use super::memory::each_line;
 use super::stored::span;
 use super::way::{Obstacles, Way};
 use super::{Memory, Ring};
 use crate::error::{Context, Error, Result, error};
-use crate::message::{Body, Bookmark, Seq, Time};
+use crate::message::{Body, Bookmark, Seq, Shape, Time};
 
 /// After being fenced this often in a row, an append gives its caller the chance to time out.
 const MAX_SETBACKS: u8 = 8;
+const FETCH_AHEAD_BYTES: u64 = 2048;
 
 /// Why an append stored nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,8 +60,8 @@ impl Blocked {
 #[derive(Debug)]
 pub(crate) struct Appender {
     slot: Slot,
-    /// What follows this slot's last frame. While the cursor still names that, its note need not be read.
-    own_tail: Option<Tail>,
+    /// What follows the last claim that it knows of. While the cursor names that, no note need be read.
+    tail: Option<Tail>,
     obstacles: Obstacles,
 }
 
@@ -87,6 +89,32 @@ impl Tail {
             time,
         }
     }
+
+    /// The note of the next claim, but for its old state.
+    #[inline(always)]
+    fn note(&self, shape: Shape, now: Time, setbacks: u8) -> Note {
+        let Self { position, limit, first_seq, back_lines, time, .. } = *self;
+        Note {
+            position,
+            end: position + span(shape),
+            limit,
+            first_seq,
+            count: shape.count(),
+            setbacks,
+            back_lines,
+            old_state: 0,
+            time: now.max(time),
+        }
+    }
+}
+
+/// How one try at an append ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Attempt {
+    Stored,
+    /// The tail is out of date, or has no room or numbers for the frame.
+    Unready,
+    Fenced,
 }
 
 impl Appender {
@@ -101,7 +129,7 @@ impl Appender {
                 // Its notes stay, since the cursor may still name one.
                 ring.abandon_mark(slot);
                 ring.memory.update(SLOTS_USED, |used| used.max(slot.0 + 1));
-                return Ok(Self { slot, own_tail: None, obstacles: Obstacles::default() });
+                return Ok(Self { slot, tail: None, obstacles: Obstacles::default() });
             }
         }
         Err(error!(
@@ -111,141 +139,197 @@ impl Appender {
         ))
     }
 
+    /// Starts to take back the lines that readers poll, so that they travel while a message is encoded.
+    #[inline(always)]
+    pub fn expect_append<M: Memory>(&self, ring: &Ring<M>) {
+        self.fetch_to_write(ring, 2 * LINE);
+    }
+
+    #[inline(always)]
+    fn fetch_to_write<M: Memory>(&self, ring: &Ring<M>, bytes: u64) {
+        if let Some(tail) = &self.tail {
+            each_line(ring.offset(tail.position), bytes, |line| {
+                ring.memory.prefetch_to_write(line)
+            });
+        }
+    }
+
     /// Stores the body whole or not at all, and returns the place after its last message.
     /// The body must be within the ring's limit.
-    #[inline]
+    #[inline(always)]
     pub fn append<M: Memory>(
         &mut self,
         ring: &Ring<M>,
         body: Body<'_>,
         now: Time,
     ) -> std::result::Result<Bookmark, Blocked> {
-        let bytes = span(body.shape);
-        let mut setbacks = 0;
+        let first =
+            if ring.is_knocked_at() { Attempt::Unready } else { self.attempt(ring, &body, now, 0) };
+        if first != Attempt::Stored {
+            // A tail that names another's note is not kept: restarts may bring the server's back.
+            self.contend(ring, &body, now, (first == Attempt::Fenced).into())
+                .inspect_err(|_| self.tail = None)?;
+        }
+        let Tail { first_seq, time, .. } = self.tail.expect("a stored frame leaves a tail");
+        Ok(Bookmark { ring: ring.header.id, seq: first_seq.previous(), guard: time })
+    }
+
+    /// Claims, writes and commits a frame at the tail. Most appends are no more than this.
+    #[inline(never)]
+    fn attempt<M: Memory>(
+        &mut self,
+        ring: &Ring<M>,
+        body: &Body<'_>,
+        now: Time,
+        setbacks: u8,
+    ) -> Attempt {
+        let Some(tail) = &mut self.tail else { return Attempt::Unready };
+        let mut note = tail.note(body.shape, now, setbacks);
+        if tail.cursor != ring.cursor() || note.end > note.limit || ring.passes_ceiling(&note) {
+            return Attempt::Unready;
+        }
+        let (offset, bytes) = (ring.offset(note.position), span(body.shape));
+        let Some(cursor) = ring.claim(self.slot, tail.cursor, offset, &mut note, bytes) else {
+            return Attempt::Unready;
+        };
+        // Pairs with the fences in `probe` and `last_claim`.
+        ring.memory.fence(Release);
+        ring.write_frame(offset, &note, *body);
+        if !ring.decide(self.slot, offset, &note, ring.committed(note.position)) {
+            return Attempt::Fenced;
+        }
+        *tail = Tail::after(&Claim { cursor, note, outcome: Outcome::Committed });
+        fetch_ahead(ring, offset + bytes, bytes);
+        Attempt::Stored
+    }
+
+    /// Tries until the frame is stored, past other publishers and whatever else is in the way.
+    #[cold]
+    fn contend<M: Memory>(
+        &mut self,
+        ring: &Ring<M>,
+        body: &Body<'_>,
+        now: Time,
+        mut setbacks: u8,
+    ) -> std::result::Result<(), Blocked> {
+        ring.give_way(self.slot);
         while setbacks < MAX_SETBACKS {
-            let tail = match self.own_tail {
-                Some(own) if own.cursor == ring.cursor() => own,
-                _ => Tail::after(&self.decided_claim(ring)?),
-            };
-            let Tail { cursor, position, limit, first_seq, back_lines, time } = tail;
-            let (count, time) = (body.shape.count(), now.max(time));
-            let mut note = Note {
-                position,
-                end: position + bytes,
-                limit,
-                first_seq,
-                count,
-                setbacks,
-                back_lines,
-                old_state: 0,
-                time,
-            };
-            let end_seq = note.first_seq + note.count.into();
-            // Acquire: pairs with the store in `recover`, which follows the sync of the ceiling.
-            if end_seq.get() > ring.memory.load(CEILING, Acquire) {
-                return Err(Blocked::Ceiling);
-            }
-            if note.end > note.limit {
-                match self.obstacles.clear_way(ring, self.slot, position, bytes) {
-                    Way::ClearUntil(limit) => note.limit = limit,
-                    Way::JumpTo(end) => {
-                        self.jump(ring, cursor, Note { end, limit: end, count: 0, ..note });
-                        continue;
+            if self.prepare(ring, body.shape, now)? {
+                match self.attempt(ring, body, now, setbacks) {
+                    Attempt::Stored => {
+                        self.begin_turn(ring);
+                        return Ok(());
                     }
-                    Way::None | Way::Held if ring.cursor() != cursor => continue,
-                    Way::Held => return Err(Blocked::Held(ring.holder().into())),
-                    Way::None => return Err(Blocked::NoRoom),
+                    Attempt::Fenced => setbacks += 1,
+                    Attempt::Unready => {}
                 }
             }
-            let offset = ring.offset(position);
-            let Some(cursor) = self.claim(ring, cursor, offset, &mut note, bytes) else { continue };
-            // Pairs with the fences in `probe` and `last_claim`.
-            ring.memory.fence(Release);
-            ring.write_frame(offset, &note, body);
-            if self.decide(ring, offset, &note, ring.committed(position)) {
-                fetch_ahead(ring, offset + bytes, bytes);
-                self.own_tail =
-                    Some(Tail::after(&Claim { cursor, note, outcome: Outcome::Committed }));
-                return Ok(Bookmark {
-                    ring: ring.header.id,
-                    seq: end_seq.previous(),
-                    guard: note.time,
-                });
-            }
-            setbacks += 1;
+            ring.knock();
         }
         Err(Blocked::Starved)
     }
 
-    /// The last claim of an open ring, once it is decided.
-    fn decided_claim<M: Memory>(&self, ring: &Ring<M>) -> std::result::Result<Claim, Blocked> {
-        loop {
-            let claim = ring.last_claim().map_err(Blocked::Damaged)?;
-            match (claim.cursor.status(), claim.outcome) {
-                (Status::Open, Outcome::Undecided) => ring.await_or_fence(self.slot, &claim),
-                (Status::Open, _) => return Ok(claim),
-                (closed, _) => return Err(Blocked::Closed(closed)),
+    /// After a contest, takes over the lines that the rival has fetched ahead.
+    fn begin_turn<M: Memory>(&self, ring: &Ring<M>) {
+        if ring.is_knocked_at() {
+            ring.clear_knock();
+            self.fetch_to_write(ring, FETCH_AHEAD_BYTES);
+        }
+    }
+
+    /// Takes a step towards a tail that a frame of this shape can follow. Says whether it has one.
+    fn prepare<M: Memory>(
+        &mut self,
+        ring: &Ring<M>,
+        shape: Shape,
+        now: Time,
+    ) -> std::result::Result<bool, Blocked> {
+        let tail = match &mut self.tail {
+            Some(tail) if tail.cursor == ring.cursor() => tail,
+            stale => match ring.decided_claim(self.slot)? {
+                Some(last) => stale.insert(Tail::after(&last)),
+                None => return Ok(false),
+            },
+        };
+        let note = tail.note(shape, now, 0);
+        if ring.passes_ceiling(&note) {
+            return Err(Blocked::Ceiling);
+        }
+        if note.end > note.limit {
+            match self.obstacles.clear_way(ring, self.slot, note.position, span(shape)) {
+                Way::ClearUntil(limit) => tail.limit = limit,
+                Way::JumpTo(end) => {
+                    ring.jump(self.slot, tail.cursor, Note { end, limit: end, count: 0, ..note });
+                    return Ok(false);
+                }
+                Way::None | Way::Held if ring.cursor() != tail.cursor => return Ok(false),
+                Way::Held => return Err(Blocked::Held(ring.holder().into())),
+                Way::None => return Err(Blocked::NoRoom),
             }
         }
+        Ok(true)
+    }
+}
+
+impl<M: Memory> Ring<M> {
+    /// The last claim of an open ring, unless it is undecided or changes during the look.
+    fn decided_claim(&self, own: Slot) -> std::result::Result<Option<Claim>, Blocked> {
+        let Some(claim) = self.try_last_claim().map_err(Blocked::Damaged)? else { return Ok(None) };
+        match (claim.cursor.status(), claim.outcome) {
+            (Status::Open, Outcome::Undecided) => self.await_or_fence(own, &claim),
+            (Status::Open, _) => return Ok(Some(claim)),
+            (closed, _) => return Err(Blocked::Closed(closed)),
+        }
+        Ok(None)
+    }
+
+    /// Acquire: pairs with the store in `recover`, which follows the sync of the ceiling.
+    #[inline(always)]
+    fn passes_ceiling(&self, note: &Note) -> bool {
+        (note.first_seq + note.count.into()).get() > self.memory.load(CEILING, Acquire)
     }
 
     /// A jump is a claim with no frame. It writes only its state word, so it marks only one line.
     #[cold]
-    fn jump<M: Memory>(&self, ring: &Ring<M>, last: Cursor, mut note: Note) {
-        let offset = ring.offset(note.position);
-        if self.claim(ring, last, offset, &mut note, LINE).is_some() {
-            self.decide(ring, offset, &note, ring.void(note.position));
+    fn jump(&self, own: Slot, last: Cursor, mut note: Note) {
+        let offset = self.offset(note.position);
+        if self.claim(own, last, offset, &mut note, LINE).is_some() {
+            self.decide(own, offset, &note, self.void(note.position));
         }
     }
 
     /// Tries to make the claim that follows `last`, under a mark of `marked` bytes. It completes
     /// the note with the state word at `offset`, and returns the new cursor.
     #[inline(always)]
-    fn claim<M: Memory>(
+    fn claim(
         &self,
-        ring: &Ring<M>,
+        own: Slot,
         last: Cursor,
         offset: u64,
         note: &mut Note,
         marked: u64,
     ) -> Option<Cursor> {
-        note.old_state = ring.memory.load(offset, Acquire);
-        let cursor = last.successor(self.slot, note.position);
-        ring.write_note(cursor, note);
-        ring.set_mark(self.slot, note.position, marked);
+        note.old_state = self.memory.load(offset, Acquire);
+        let cursor = last.successor(own, note.position);
+        self.write_note(cursor, note);
+        self.set_mark(own, note.position, marked);
         // Publishes the note and the mark to every later load of the cursor.
-        if ring.memory.swap_if(CURSOR, last.0, cursor.0) {
+        if self.memory.swap_if(CURSOR, last.0, cursor.0) {
             return Some(cursor);
         }
-        ring.clear_mark(self.slot);
+        self.clear_mark(own);
         None
     }
 
     /// Ends a claim with this state, unless it has been fenced. The mark goes only afterwards,
     /// since a fencer takes an unmarked claim for decided.
     #[inline(always)]
-    fn decide<M: Memory>(&self, ring: &Ring<M>, offset: u64, note: &Note, state: u64) -> bool {
-        let decided = ring.memory.swap_if(offset, note.old_state, state);
-        ring.clear_mark(self.slot);
+    fn decide(&self, own: Slot, offset: u64, note: &Note, state: u64) -> bool {
+        let decided = self.memory.swap_if(offset, note.old_state, state);
+        self.clear_mark(own);
         decided
     }
-}
 
-/// Starts to fetch what later frames of this size will need, so that no swap waits for memory.
-///
-/// A reader may be polling the very next line, so that one is fetched only to read its state.
-#[inline(always)]
-fn fetch_ahead<M: Memory>(ring: &Ring<M>, next: u64, bytes: u64) {
-    const DISTANCE_BYTES: u64 = 2048;
-    const MOST_BYTES: u64 = 512;
-
-    ring.memory.prefetch(next);
-    for line in 0..bytes.min(MOST_BYTES) / LINE {
-        ring.memory.prefetch_to_write(next + DISTANCE_BYTES + line * LINE);
-    }
-}
-
-impl<M: Memory> Ring<M> {
     /// The length comes first, so that whoever sees the position sees a length at least as new.
     ///
     /// Release, here and in `clear_mark`: pairs with the loads in `way`. Whoever no longer sees
@@ -260,4 +344,17 @@ impl<M: Memory> Ring<M> {
     pub(super) fn clear_mark(&self, slot: Slot) {
         self.memory.store(slot.mark_position(), Slot::NO_MARK, Release);
     }
+}
+
+/// Starts to fetch what later frames of this size will need, so that no swap waits for memory.
+///
+/// A reader may be polling the very next line, so that one is fetched only to read its state.
+#[inline(always)]
+fn fetch_ahead<M: Memory>(ring: &Ring<M>, next: u64, bytes: u64) {
+    const MOST_BYTES: u64 = 512;
+
+    ring.memory.prefetch(next);
+    each_line(next + FETCH_AHEAD_BYTES, bytes.min(MOST_BYTES), |line| {
+        ring.memory.prefetch_to_write(line)
+    });
 }

@@ -221,28 +221,36 @@ impl<M: Memory> Ring<M> {
         Ok(self.last_claim()?.next_seq())
     }
 
-    #[inline]
     pub(super) fn last_claim(&self) -> Result<Claim> {
         loop {
-            let cursor = self.cursor();
-            let words = self.memory.load_words(cursor.note());
-            let claim = Note::from_words(words, cursor).map(|note| Claim {
-                cursor,
-                note,
-                outcome: self.outcome(&note),
-            });
-            // Pairs with the fences in `write_note` and `append`: whoever saw a newer note, or a
-            // later lap's bytes for the state, sees the cursor moved.
-            self.memory.fence(Acquire);
-            if self.memory.load(CURSOR, Relaxed) == cursor.0 {
-                return claim.ok_or_else(|| {
-                    error!(
-                        Damaged,
-                        "the ring's control words are damaged; restart the server to rebuild them"
-                    )
-                });
+            if let Some(claim) = self.try_last_claim()? {
+                return Ok(claim);
             }
         }
+    }
+
+    /// The last claim, unless another is made during the look.
+    #[inline]
+    pub(super) fn try_last_claim(&self) -> Result<Option<Claim>> {
+        let cursor = self.cursor();
+        let words = self.memory.load_words(cursor.note());
+        let claim = Note::from_words(words, cursor).map(|note| Claim {
+            cursor,
+            note,
+            outcome: self.outcome(&note),
+        });
+        // Pairs with the fences in `write_note` and `attempt`: whoever saw a newer note, or a
+        // later lap's bytes for the state, sees the cursor moved.
+        self.memory.fence(Acquire);
+        if self.memory.load(CURSOR, Relaxed) != cursor.0 {
+            return Ok(None);
+        }
+        claim.map(Some).ok_or_else(|| {
+            error!(
+                Damaged,
+                "the ring's control words are damaged; restart the server to rebuild them"
+            )
+        })
     }
 
     /// A state word that is damaged counts as committed, so that its numbers are not used again.

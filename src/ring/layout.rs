@@ -21,6 +21,8 @@ pub const PAGE: u64 = 4096;
 const CONTROL: u64 = 2 * PAGE;
 /// Names the last claim. See [`Cursor`](super::control::Cursor).
 pub const CURSOR: u64 = CONTROL;
+/// Not zero while a publisher asks for a turn. It travels with the cursor.
+pub const KNOCK: u64 = CURSOR + 8;
 /// No write has reached this position, so what lies less than a lap below it is intact.
 pub const FRONTIER: u64 = CONTROL + 2 * LINE;
 /// No message gets a number from this one on. It never exceeds the ceiling in the checkpoint.

@@ -18,7 +18,7 @@ use nix::libc;
 
 use super::Memory;
 use crate::error::{Context, Result, error};
-use crate::message::Space;
+use crate::message::{Space, short};
 
 /// Aligns an offset, and shows the compiler that adding a length to it cannot overflow.
 const WORD_OFFSET: u64 = (1 << 62) - 8;
@@ -158,10 +158,7 @@ impl Memory for Mapping {
 
     #[inline(always)]
     fn write(&self, offset: u64, bytes: &[u8]) {
-        // SAFETY: as in `read`. The caller has claimed the region, so no other write races with this.
-        unsafe {
-            ptr::copy_nonoverlapping(bytes.as_ptr(), self.at(offset, bytes.len()), bytes.len())
-        }
+        short::copy(&mut self.region(offset, bytes.len()), 0, bytes);
     }
 
     /// On Linux this covers pages written through any process's mapping.
@@ -221,7 +218,8 @@ impl Space for Region<'_> {
     #[inline(always)]
     fn put(&mut self, at: usize, bytes: &[u8]) {
         assert!(at <= self.length && bytes.len() <= self.length - at, "access outside the region");
-        // SAFETY: as in `Mapping::write`. The region lies within the map, which outlives it.
+        // SAFETY: as in `Mapping::read`. The region lies within the map, which outlives it, and its
+        // owner has claimed it, so no other write races with this.
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.start.add(at), bytes.len()) }
     }
 }

@@ -37,6 +37,7 @@ mod survey;
 mod sync;
 #[cfg(test)]
 mod tests;
+mod turn;
 mod way;
 
 pub(crate) use append::{Appender, Blocked};
@@ -52,6 +53,7 @@ pub use resize::Excess;
 pub use roster::{ClientInfo, Role};
 pub(crate) use roster::{Roster, Seat};
 pub use summary::RingSummary;
+pub(crate) use turn::spin_until;
 
 pub use header::check_size;
 pub use hold::WhenFull;

@@ -45,7 +45,7 @@ pub(super) enum Probe {
 /// How much of the ring a frame of this shape takes.
 #[inline]
 pub fn span(shape: Shape) -> u64 {
-    (FRAME_HEADER_BYTES + u64::from(shape.body_bytes())).next_multiple_of(LINE)
+    (FRAME_HEADER_BYTES + u64::from(shape.body_bytes())).div_ceil(LINE) * LINE
 }
 
 /// Mixes the header into the body's CRC, which can so be computed before the place is known.

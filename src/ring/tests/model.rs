@@ -175,3 +175,15 @@ fn a_seek_copies_a_logarithmic_number_of_frames() {
         assert!(operations.get() <= 40 * FRAMES.ilog2(), "{start:?} takes {operations:?}");
     }
 }
+
+#[test]
+fn a_knock_that_nobody_follows_up_holds_back_one_append_only() {
+    let machine = Machine::new(header(CAPACITY, 1));
+    let (ring, mut ledger) = (machine.serve(), Ledger::default());
+    let mut writer = Writer::new(machine.open());
+    ledger.send(&mut writer, filling(1, 1));
+    ring.knock();
+    ledger.send(&mut writer, filling(1, 2));
+    assert!(!ring.is_knocked_at());
+    assert_eq!(messages(&ledger.audit(&ring)).len(), 2);
+}

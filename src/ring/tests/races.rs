@@ -16,7 +16,7 @@ use super::kit::*;
 use super::machine::{Machine, frozen_in_body};
 use crate::message::{Frame, GapReason, Seq, Start};
 use crate::ring::checkpoint::Incarnation;
-use crate::ring::layout::{self, CURSOR, DATA, LINE, PAGE, SYNCED_UNTIL, SYNCING, Slot};
+use crate::ring::layout::{self, CURSOR, DATA, KNOCK, LINE, PAGE, SYNCED_UNTIL, SYNCING, Slot};
 use crate::ring::stored::Probe;
 use crate::ring::{Appender, Blocked, Memory, Position, Ring, Status};
 
@@ -76,6 +76,10 @@ impl Memory for Weak {
     }
 
     fn load(&self, offset: u64, order: Ordering) -> u64 {
+        // A knock changes only who waits, and loom tries every order anyway.
+        if offset == KNOCK {
+            return 0;
+        }
         let Some((note, word)) = in_note(offset) else { return self.load_word(offset, order) };
         let version = (word == 0).then(|| self.load_word(note, order));
         let mut notes = self.notes.lock().unwrap();
@@ -86,6 +90,9 @@ impl Memory for Weak {
     }
 
     fn store(&self, offset: u64, value: u64, order: Ordering) {
+        if offset == KNOCK {
+            return;
+        }
         let Some((note, word)) = in_note(offset) else {
             return self.words[&offset].store(value, order);
         };
