@@ -1,7 +1,7 @@
 //! A message store for Linux: one memory-mapped ring, many publishers, and no silent loss.
 //!
 //! A server owns a directory of circular files. [`Publisher`]s append typed messages to them
-//! without a system call. [`Reader`]s select types by regular expression, resume from
+//! through shared memory. [`Reader`]s select types by regular expression, resume from
 //! [`Bookmark`]s, and get a [`Gap`] for exactly what was overwritten before they came to it.
 //!
 //! ```

@@ -1,4 +1,4 @@
-//! Appending a frame: two compare-and-swaps, and no system call.
+//! Appending a frame: two compare-and-swaps and a copy.
 //!
 //! The first swap moves the cursor, and so claims a region and its numbers. The second commits
 //! the frame's state word. A publisher may stop for ever between any two steps, so before it

@@ -14,7 +14,10 @@ impl<M: Memory> Ring<M> {
     pub(super) fn write_body(&self, offset: u64, body: Body<'_>) {
         // Readers poll the first line, and each poll takes it away. So it is written last, at one go.
         if let Some((first_line, rest)) = body.bytes.split_first_chunk::<FIRST_LINE_BYTES>() {
-            self.memory.write(offset + LINE, rest);
+            match self.would_fault(rest.len()) {
+                true => self.memory.write_cold(offset + LINE, rest),
+                false => self.memory.write(offset + LINE, rest),
+            }
             self.memory.write(offset + FRAME_HEADER_BYTES, first_line);
         } else {
             self.memory.write(offset + FRAME_HEADER_BYTES, body.bytes);

@@ -35,6 +35,9 @@ pub const FENCED: u64 = CONTROL + 8 * LINE;
 pub const SYNCED_UNTIL: u64 = CONTROL + 12 * LINE;
 pub const SYNCING: u64 = SYNCED_UNTIL + 8;
 pub const SYNCS: u64 = SYNCED_UNTIL + 16;
+/// Hints: the frontier at the last sync, and how far it had moved since the one before.
+pub const SYNCED_FRONTIER: u64 = SYNCED_UNTIL + 24;
+pub const SYNC_STRIDE: u64 = SYNCED_UNTIL + 32;
 /// Not zero once any process has seen a sync fail.
 pub const SYNC_FAILED: u64 = CONTROL + 10 * LINE;
 

@@ -8,6 +8,7 @@
 use std::fs::File;
 use std::io;
 use std::marker::PhantomData;
+use std::os::unix::fs::FileExt;
 use std::ptr;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
@@ -15,6 +16,8 @@ use memmap2::{MmapMut, MmapOptions, MmapRaw};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
+use nix::sys::statfs::{TMPFS_MAGIC, fstatfs};
+use rustix::process::{Resource, getrlimit};
 
 use super::Memory;
 use crate::error::{Context, Result, error};
@@ -38,6 +41,8 @@ pub(crate) enum Access {
 pub(crate) struct Mapping {
     map: MmapRaw,
     file: File,
+    /// Whether a write to the file can stand in for one to the map, and may be cheaper.
+    takes_file_writes: bool,
 }
 
 impl Mapping {
@@ -50,7 +55,11 @@ impl Mapping {
             // SAFETY: the hazard is a slice over bytes that change, and the map becomes raw at once.
             Access::Private => unsafe { options.no_reserve_swap().map_copy(&file) }?.into(),
         };
-        Ok(Self { map, file })
+        // In memory no page is ever cleaned. Past the limit on file sizes, a write raises a signal.
+        let takes_file_writes = access == Access::Write
+            && fstatfs(&file).is_ok_and(|system| system.filesystem_type() != TMPFS_MAGIC)
+            && getrlimit(Resource::Fsize).current.is_none_or(|most| most >= map.len() as u64);
+        Ok(Self { map, file, takes_file_writes })
     }
 
     pub fn file(&self) -> &File {
@@ -159,6 +168,13 @@ impl Memory for Mapping {
     #[inline(always)]
     fn write(&self, offset: u64, bytes: &[u8]) {
         short::copy(&mut self.region(offset, bytes.len()), 0, bytes);
+    }
+
+    #[inline(never)]
+    fn write_cold(&self, offset: u64, bytes: &[u8]) {
+        if !self.takes_file_writes || self.file.write_all_at(bytes, offset).is_err() {
+            self.write(offset, bytes);
+        }
     }
 
     /// On Linux this covers pages written through any process's mapping.

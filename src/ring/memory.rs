@@ -36,6 +36,11 @@ pub(crate) trait Memory {
 
     fn unlock(&self, offset: u64);
 
+    /// As [`Self::write`], for many bytes in pages that a sync has cleaned.
+    fn write_cold(&self, offset: u64, bytes: &[u8]) {
+        self.write(offset, bytes);
+    }
+
     #[inline]
     fn fence(&self, order: Ordering) {
         atomic::fence(order);

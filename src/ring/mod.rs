@@ -17,6 +17,7 @@ mod body;
 mod checkpoint;
 mod clock;
 mod control;
+mod faults;
 mod fence;
 mod file;
 mod follow;

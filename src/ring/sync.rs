@@ -35,6 +35,7 @@ impl<M: Memory> Ring<M> {
             }
         };
         let synced = self.next_seq().and_then(|next| {
+            self.note_stride();
             self.sync()?;
             self.memory.update(SYNCED_UNTIL, |_| next.get());
             self.memory.update(SYNCS, |count| count.wrapping_add(1));
