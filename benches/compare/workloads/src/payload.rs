@@ -44,8 +44,21 @@ pub(crate) fn value_of(payload: &[u8]) -> u64 {
 /// Reads every byte, about as cheaply as that can be done, and returns their sum as words.
 #[inline]
 pub fn touch(payload: &[u8]) -> u64 {
-    let (words, rest) = payload.as_chunks();
+    let (blocks, rest) = payload.as_chunks();
+    let sum = if blocks.is_empty() { 0 } else { sum_of_blocks(blocks) };
+    let (words, rest) = rest.as_chunks();
     let words = words.iter().map(|word| u64::from_le_bytes(*word));
     let rest = rest.iter().map(|byte| u64::from(*byte));
-    words.chain(rest).fold(0, u64::wrapping_add)
+    words.chain(rest).fold(sum, u64::wrapping_add)
+}
+
+/// Keeps many sums, so that no addition waits for the one before.
+fn sum_of_blocks(blocks: &[[u8; 128]]) -> u64 {
+    let mut sums = [0_u64; 16];
+    for block in blocks {
+        for (sum, word) in sums.iter_mut().zip(block.as_chunks().0) {
+            *sum = sum.wrapping_add(u64::from_le_bytes(*word));
+        }
+    }
+    sums.into_iter().fold(0, u64::wrapping_add)
 }
