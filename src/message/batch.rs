@@ -1,6 +1,6 @@
 //! Messages that are encoded as the body of one frame. A refused message leaves it as it was.
 
-use super::encoder::{Encoder, Plan};
+use super::encoder::{Encoder, Plan, SHORT_RECORD_BYTES};
 use super::record::Record;
 use super::{Body, MAX_BATCH_BYTES, Message, Metadata, Shape, short};
 use crate::error::{Result, error};
@@ -41,7 +41,11 @@ impl Batch {
     /// Adds a message.
     #[inline(always)]
     pub fn push(&mut self, type_name: &str, payload: &[u8]) -> Result<()> {
-        if self.encoder.push_short(&mut self.buffer[..], type_name, payload) {
+        // The mask changes nothing, but shows the compiler that the sum cannot overflow.
+        let at = self.encoder.used & u32::MAX as usize;
+        if let Some(free) = self.buffer.get_mut(at..at + SHORT_RECORD_BYTES)
+            && self.encoder.push_short(free, type_name, payload).is_some()
+        {
             return Ok(());
         }
         self.push_any(type_name, payload, &[])
@@ -67,8 +71,8 @@ impl Batch {
         build: impl FnOnce(&mut [u8]),
     ) -> Result<()> {
         let plan = self.make_room(type_name, &[], length)?;
-        let at = self.encoder.begin(&mut self.buffer[..], plan);
-        let payload = &mut self.buffer[at..plan.end];
+        let free = &mut self.buffer[self.encoder.used..];
+        let payload = self.encoder.begin(free, plan);
         payload.fill(0);
         build(payload);
         Ok(())
@@ -122,12 +126,7 @@ impl Batch {
 
     #[inline(always)]
     pub(crate) fn body(&self) -> Body<'_> {
-        let bytes = self.records();
-        Body {
-            bytes,
-            shape: Shape::new(bytes.len() as u32, self.encoder.count, 0),
-            crc: crc32fast::hash(bytes),
-        }
+        Body::of(self.encoder.count, self.records())
     }
 
     #[inline(never)]
@@ -138,7 +137,8 @@ impl Batch {
         metadata: &[u8],
     ) -> Result<()> {
         let plan = self.make_room(type_name, metadata, payload.len())?;
-        self.encoder.push(&mut self.buffer[..], plan, payload);
+        let free = &mut self.buffer[self.encoder.used..];
+        self.encoder.push(free, plan, payload);
         Ok(())
     }
 
@@ -165,16 +165,9 @@ impl Batch {
         self.encoder.restart(records.len(), count);
     }
 
-    /// Becomes `count` records that were encoded elsewhere, and returns the room to copy them to.
-    pub(crate) fn adopt(&mut self, count: u32, bytes: usize) -> &mut [u8] {
-        self.buffer.resize(self.buffer.len().max(bytes), 0);
-        self.encoder.restart(bytes, count);
-        &mut self.buffer[..bytes]
-    }
-
-    /// Adds the messages of `other`, but for its first `skip`.
-    pub(crate) fn extend_from(&mut self, other: &Self, skip: usize) -> Result<()> {
-        Record::all(other.records()).skip(skip).try_for_each(|(type_name, record)| {
+    /// Adds the messages in `records`, but for the first `skip`.
+    pub(crate) fn extend_from(&mut self, records: &[u8], skip: usize) -> Result<()> {
+        Record::all(records).skip(skip).try_for_each(|(type_name, record)| {
             self.push_any(type_name, record.payload, record.metadata)
         })
     }
@@ -203,6 +196,15 @@ impl Batch {
         }
         self.buffer.resize(needed.next_power_of_two().min(MAX_BATCH_BYTES), 0);
         Ok(())
+    }
+}
+
+impl<'a> Body<'a> {
+    /// Of `count` records, with no trailer.
+    #[inline(always)]
+    pub fn of(count: u32, records: &'a [u8]) -> Self {
+        let shape = Shape::new(records.len() as u32, count, 0);
+        Self { bytes: records, shape, crc: crc32fast::hash(records) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Writes records one after another, into whatever space its owner has.
+//! Writes records one after another, each at the start of the free bytes that its owner passes.
 //!
 //! A record that is refused, or does not fit, leaves the encoder as it was.
 
@@ -8,20 +8,15 @@ use crate::error::{Error, Result, error};
 
 /// Payloads up to this length have a path of their own, with a single check for room.
 const SHORT_PAYLOAD_BYTES: usize = 64;
+pub(super) const SHORT_RECORD_BYTES: usize = HEAD_BYTES + SHORT_PAYLOAD_BYTES;
 const NO_REPEAT: usize = usize::MAX;
 
 /// Bytes to write records into.
 pub(crate) trait Space {
-    fn len(&self) -> usize;
     fn put(&mut self, at: usize, bytes: &[u8]);
 }
 
 impl Space for [u8] {
-    #[inline(always)]
-    fn len(&self) -> usize {
-        self.len()
-    }
-
     #[inline(always)]
     fn put(&mut self, at: usize, bytes: &[u8]) {
         self[at..at + bytes.len()].copy_from_slice(bytes);
@@ -68,26 +63,23 @@ impl Encoder {
         (self.used, self.count, self.repeat_bytes) = (used, count, NO_REPEAT);
     }
 
-    /// Writes a record that is short and of the same type as the last. Says whether it did.
+    /// Writes a record that is short and of the same type as the last, and returns its size.
     #[inline(always)]
     pub fn push_short(
         &mut self,
-        space: &mut (impl Space + ?Sized),
+        free: &mut [u8],
         type_name: &str,
         payload: &[u8],
-    ) -> bool {
-        // The mask changes nothing, but shows the compiler that the sums below cannot overflow.
-        let at = self.used & u32::MAX as usize;
-        let applies = payload.len() <= SHORT_PAYLOAD_BYTES
-            && type_name.len() == self.repeat_bytes
-            && at + HEAD_BYTES + SHORT_PAYLOAD_BYTES <= space.len()
-            && self.is_last_type(type_name);
-        if applies {
-            space.put(at, &(payload.len() as u32).to_le_bytes());
-            short::copy(space, at + HEAD_BYTES, payload);
-            (self.used, self.count) = (at + HEAD_BYTES + payload.len(), self.count + 1);
+    ) -> Option<usize> {
+        let free = free.first_chunk_mut::<SHORT_RECORD_BYTES>()?;
+        if payload.len() > SHORT_PAYLOAD_BYTES || !self.repeats(type_name) {
+            return None;
         }
-        applies
+        let bytes = HEAD_BYTES + payload.len();
+        (self.used, self.count) = (self.used + bytes, self.count + 1);
+        free.put(0, &(payload.len() as u32).to_le_bytes());
+        short::copy(&mut free[..], HEAD_BYTES, payload);
+        Some(bytes)
     }
 
     /// Whether its last record has this type.
@@ -119,33 +111,34 @@ impl Encoder {
         Ok(Plan { name, metadata, payload_bytes, end })
     }
 
-    /// Writes all of a record but its payload, and returns where that goes. The plan must fit.
+    /// Writes all of a record but its payload, and returns the room for that. The plan must fit.
     #[inline(always)]
-    pub fn begin(&mut self, space: &mut (impl Space + ?Sized), plan: Plan<'_>) -> usize {
+    pub fn begin<'a>(&mut self, free: &'a mut [u8], plan: Plan<'_>) -> &'a mut [u8] {
         let Plan { name, metadata, payload_bytes, end } = plan;
-        let (mut head, mut at) = (payload_bytes as u32, self.used + HEAD_BYTES);
+        let (mut head, mut at) = (payload_bytes as u32, HEAD_BYTES);
         if !name.is_empty() {
-            space.put(at, &[name.len() as u8]);
-            short::copy(space, at + 1, name);
+            free[at] = name.len() as u8;
+            short::copy(free, at + 1, name);
             short::copy(&mut self.last_type[..], 0, name);
             (self.last_type_bytes, self.repeat_bytes) = (name.len(), name.len());
             (head, at) = (head | HAS_TYPE, at + 1 + name.len());
         }
         if !metadata.is_empty() {
-            space.put(at, &(metadata.len() as u16).to_le_bytes());
-            space.put(at + 2, metadata);
-            head |= HAS_METADATA;
+            free.put(at, &(metadata.len() as u16).to_le_bytes());
+            short::copy(free, at + 2, metadata);
+            (head, at) = (head | HAS_METADATA, at + 2 + metadata.len());
         }
-        space.put(self.used, &head.to_le_bytes());
+        free.put(0, &head.to_le_bytes());
         (self.used, self.count) = (end, self.count + 1);
-        end - payload_bytes
+        &mut free[at..at + payload_bytes]
     }
 
-    /// Writes a whole record. The plan must fit.
+    /// Writes a whole record, and returns its size. The plan must fit.
     #[inline(always)]
-    pub fn push(&mut self, space: &mut (impl Space + ?Sized), plan: Plan<'_>, payload: &[u8]) {
-        let at = self.begin(space, plan);
-        short::copy(space, at, payload);
+    pub fn push(&mut self, free: &mut [u8], plan: Plan<'_>, payload: &[u8]) -> usize {
+        let bytes = plan.end - self.used;
+        short::copy(self.begin(free, plan), 0, payload);
+        bytes
     }
 
     #[inline(always)]

@@ -26,10 +26,11 @@ pub mod tag {
 }
 
 /// Appends an entry whose content is these parts, which must come to less than 64 KiB.
+#[inline(always)]
 pub fn put(out: &mut Vec<u8>, tag: u8, parts: &[&[u8]]) {
     let length: usize = parts.iter().map(|part| part.len()).sum();
-    out.push(tag);
-    out.extend_from_slice(&(length as u16).to_le_bytes());
+    let [low, high] = (length as u16).to_le_bytes();
+    out.extend_from_slice(&[tag, low, high]);
     parts.iter().for_each(|part| out.extend_from_slice(part));
 }
 

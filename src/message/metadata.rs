@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::entries::{self, tag};
 use super::properties::{self, Properties, Value};
 use super::record::check_name;
-use super::{DeliveryOptions, Time, check_subscriber_name};
+use super::{DeliveryOptions, Time, check_subscriber_name, short};
 use crate::error::{Result, error};
 
 /// The most properties of one message.
@@ -46,7 +46,8 @@ impl Metadata {
             ));
         }
         let is_it = |tag, content: &[u8]| {
-            properties::split(tag, content).is_some_and(|(found, _)| found == name.as_bytes())
+            properties::split(tag, content)
+                .is_some_and(|(found, _)| short::same(found, name.as_bytes()))
         };
         let others = entries::iter(&self.0).filter(|(tag, content)| !is_it(*tag, content));
         let (count, bytes) = others.fold((0, 0), |(count, bytes), (tag, content)| {

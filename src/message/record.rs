@@ -7,6 +7,7 @@
 //! bytes         the payload
 //! ```
 
+use super::short;
 use crate::error::{Result, error};
 
 /// The longest type, in bytes of UTF-8.
@@ -31,15 +32,16 @@ pub fn check_type(type_name: &str) -> Result<()> {
     check_name("type", type_name)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn check_name(what: &str, name: &str) -> Result<()> {
-    let printable_ascii = name.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    let printable_ascii = short::all(name.as_bytes(), |byte| matches!(byte, b' '..=b'~'));
     if printable_ascii && (1..=MAX_TYPE_BYTES).contains(&name.len()) {
         return Ok(());
     }
     check_unusual_name(what, name)
 }
 
+#[cold]
 fn check_unusual_name(what: &str, name: &str) -> Result<()> {
     match name.len() {
         0 => Err(error!(InvalidInput, "invalid {what}: it is empty")),

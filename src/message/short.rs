@@ -1,4 +1,4 @@
-//! Comparing and copying a few bytes without a call into the C library.
+//! Comparing, testing and copying a few bytes without a call into the C library.
 //!
 //! At a few nanoseconds a message, those calls are most of the cost. Two pieces of a fixed size,
 //! one from each end, cover any length from that size to twice that size.
@@ -18,6 +18,26 @@ pub fn same(a: &[u8], b: &[u8]) -> bool {
         8..=16 => ends::<8>(a, b),
         17..=32 => ends::<16>(a, b),
         _ => a == b,
+    }
+}
+
+#[inline(always)]
+pub fn all(bytes: &[u8], test: impl Fn(u8) -> bool + Copy) -> bool {
+    #[inline(always)]
+    fn piece(bytes: &[u8], test: impl Fn(u8) -> bool) -> bool {
+        bytes.iter().fold(true, |all, &byte| all & test(byte))
+    }
+    #[inline(always)]
+    fn ends<const N: usize>(bytes: &[u8], test: impl Fn(u8) -> bool + Copy) -> bool {
+        piece(&bytes[..N], test) & piece(&bytes[bytes.len() - N..][..N], test)
+    }
+
+    match bytes.len() {
+        4..8 => ends::<4>(bytes, test),
+        8..16 => ends::<8>(bytes, test),
+        16..=32 => ends::<16>(bytes, test),
+        33..=64 => ends::<32>(bytes, test),
+        _ => piece(bytes, test),
     }
 }
 
@@ -49,10 +69,12 @@ mod tests {
             super::copy(&mut copy[..], 0, &original);
             assert_eq!(copy, original);
             assert!(super::same(&copy, &original));
+            assert!(super::all(&copy, |byte| byte < 0x80));
             for index in 0..copy.len() {
                 assert!(!super::same(&copy[..index], &original));
                 copy[index] ^= 0x80;
                 assert!(!super::same(&copy, &original));
+                assert!(!super::all(&copy, |byte| byte < 0x80));
                 copy[index] ^= 0x80;
             }
         }

@@ -5,6 +5,8 @@
 
 #![allow(unsafe_code)]
 
+pub(super) mod spool;
+
 use std::fs::File;
 use std::io;
 use std::marker::PhantomData;
@@ -226,11 +228,6 @@ pub(crate) struct Region<'a> {
 }
 
 impl Space for Region<'_> {
-    #[inline(always)]
-    fn len(&self) -> usize {
-        self.length
-    }
-
     #[inline(always)]
     fn put(&mut self, at: usize, bytes: &[u8]) {
         assert!(at <= self.length && bytes.len() <= self.length - at, "access outside the region");

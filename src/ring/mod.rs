@@ -48,6 +48,7 @@ pub(crate) use file::random;
 pub(crate) use follow::{Follower, Step};
 pub(crate) use header::Header;
 pub(crate) use layout::Position;
+pub(crate) use mapping::spool::{Spool, SpoolView};
 pub(crate) use mapping::{Access, ForkGuard, Mapping};
 pub(crate) use memory::Memory;
 pub use resize::Excess;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::MutexGuard;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::ledger::{Ledger, Shared};
 use crate::client::remote_sink::RemoteSink;
@@ -16,17 +16,18 @@ const SLEEP: Duration = Duration::from_secs(1);
 
 pub fn run(shared: &Shared, remote: Option<RemoteSink>) {
     let mut line = remote.map(|sink| Line { sink, taken: Vec::new(), in_flight: VecDeque::new() });
-    let (mut ledger, mut ticked, mut queued) = (shared.lock(), Instant::now(), 0);
+    let (mut ledger, mut queued) = (shared.lock(), 0);
     while !ledger.is_closed && ledger.failure.is_none() {
-        let mut rest = TICK.saturating_sub(ticked.elapsed());
+        // A sender that fills the spool within a tick does all the cutting, in whole batches.
+        let mut rest = TICK.saturating_sub(ledger.cut_at.elapsed());
         if rest.is_zero() {
-            ledger.cut(&shared.spool);
+            ledger.cut();
             let is_idle = ledger.is_settled() && ledger.queued == queued;
             // The flag is up for a whole tick before the sleep. So a send either sees it, or has
             // been cut here, although the two threads use no fence.
             let was_announced = shared.needs_sender.swap(is_idle, SeqCst);
             rest = if is_idle && was_announced { SLEEP } else { TICK };
-            (ticked, queued) = (Instant::now(), ledger.queued);
+            queued = ledger.queued;
         }
         ledger.store_waiting();
         if let Some(line) = line.as_mut().filter(|_| !ledger.is_settled()) {

@@ -6,20 +6,19 @@ use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::spool::Spool;
 use crate::client::Wait;
 use crate::client::mapped_sink::MappedSink;
 use crate::client::remote_sink::RemoteSink;
 use crate::client::sink::Sink;
 use crate::client::wait::Deadline;
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::message::{Batch, Bookmark};
+use crate::message::{Batch, Body, Bookmark};
+use crate::ring::{Spool, SpoolView};
 
 #[derive(Debug)]
 pub struct Shared {
-    pub spool: Spool,
     /// The courier sleeps, or there is a failure to report: the next send must take the lock.
     pub needs_sender: AtomicBool,
     ledger: Mutex<Ledger>,
@@ -28,15 +27,17 @@ pub struct Shared {
     progress: Condvar,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Ledger {
+    spool: SpoolView,
     /// The ring, if it is mapped. Whichever thread has the lock appends to it.
     direct: Option<MappedSink>,
     /// The batches that no sink has taken yet.
     pub waiting: VecDeque<Batch>,
     pub spare: Vec<Batch>,
-    /// How many of the spool's records are in batches already.
+    /// How many of the spool's records are in batches already, and when it was last cut.
     cut: u32,
+    pub cut_at: Instant,
     /// How many messages have been put in batches, and how many of those are confirmed.
     pub queued: u64,
     confirmed: u64,
@@ -52,24 +53,30 @@ pub struct Ledger {
 
 impl Shared {
     /// A remote sink is the courier's alone, so that no send waits for the network.
-    pub fn new(sink: Sink) -> Result<(Self, Option<RemoteSink>)> {
+    pub fn new(sink: Sink, spool: SpoolView) -> (Self, Option<RemoteSink>) {
         let max_batch_bytes = sink.max_batch_bytes();
         let (direct, remote) = match sink {
             Sink::Mapped(sink) => (Some(sink), None),
             Sink::Remote(sink) => (None, Some(sink)),
         };
-        let ledger = Mutex::new(Ledger { direct, max_batch_bytes, ..Ledger::default() });
+        let ledger = Mutex::new(Ledger {
+            spool,
+            direct,
+            waiting: VecDeque::new(),
+            spare: Vec::new(),
+            cut: 0,
+            cut_at: Instant::now(),
+            queued: 0,
+            confirmed: 0,
+            bytes: 0,
+            last: None,
+            max_batch_bytes,
+            hold_up: String::new(),
+            failure: None,
+            is_closed: false,
+        });
         let (work, progress) = Default::default();
-        Ok((
-            Self {
-                spool: Spool::new()?,
-                needs_sender: AtomicBool::new(false),
-                ledger,
-                work,
-                progress,
-            },
-            remote,
-        ))
+        (Self { needs_sender: AtomicBool::new(false), ledger, work, progress }, remote)
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Ledger> {
@@ -78,7 +85,7 @@ impl Shared {
 
     /// For the sender: gets all that is in the spool on its way.
     pub fn dispatch(&self, ledger: &mut Ledger) {
-        ledger.cut(&self.spool);
+        ledger.cut();
         ledger.store_waiting();
         let was_asleep = self.needs_sender.swap(ledger.failure.is_some(), Relaxed);
         if was_asleep || ledger.direct.is_none() && !ledger.waiting.is_empty() {
@@ -146,35 +153,45 @@ impl Ledger {
         self.queued == self.confirmed
     }
 
-    /// Makes a batch of the spool's new records.
-    pub fn cut(&mut self, spool: &Spool) {
-        let finished = spool.finished();
-        if finished.0 == self.cut {
+    /// Stores the spool's new records from where they lie if it can, or else makes a batch of them.
+    pub fn cut(&mut self) {
+        self.cut_at = Instant::now();
+        let (count, records) = self.spool.finished();
+        let skip = std::mem::replace(&mut self.cut, count);
+        if count == skip {
             return;
         }
-        let mut batch = self.spare.pop().unwrap_or_default();
-        spool.copy_to(&mut batch, finished);
-        if self.cut > 0 {
-            // The first new record may lean on an earlier one for its type.
-            let whole = std::mem::replace(&mut batch, self.empty_batch());
-            batch
-                .extend_from(&whole, self.cut as usize)
-                .expect("the records were checked when they were spooled");
-            self.spare.push(whole);
+        // After a refusal the batch is tried again, and then the cause is dealt with.
+        if skip == 0
+            && self.waiting.is_empty()
+            && let (Some(sink), None) = (&mut self.direct, &self.failure)
+            && let Ok(end) = sink.store(Body::of(count, records), &Wait::No)
+        {
+            (self.queued, self.max_batch_bytes) =
+                (self.queued + u64::from(count), sink.max_batch_bytes());
+            return self.confirm(count as usize, 0, Some(end));
         }
-        self.cut = finished.0;
+        let mut batch = self.spare.pop().unwrap_or_default();
+        if skip == 0 {
+            batch.copy_from(count, records);
+        } else {
+            // The first new record may lean on an earlier one for its type.
+            batch.clear();
+            batch.extend_from(records, skip as usize).expect("they were checked when spooled");
+        }
         self.queue(batch);
     }
 
     /// For the sender, after a cut: lets it use the spool from its start again.
-    pub fn rewind(&mut self, spool: &Spool) {
-        spool.publish(0, 0);
+    pub fn rewind(&mut self, spool: &mut Spool) {
+        spool.rewind(&mut self.spool);
         self.cut = 0;
     }
 
     /// Queues a message that does not fit in the spool.
     pub fn queue_one(&mut self, type_name: &str, payload: &[u8], metadata: &[u8]) -> Result<()> {
-        let mut batch = self.empty_batch();
+        let mut batch = self.spare.pop().unwrap_or_default();
+        batch.clear();
         batch.push_any(type_name, payload, metadata)?;
         self.queue(batch);
         Ok(())
@@ -216,12 +233,6 @@ impl Ledger {
     pub fn confirm(&mut self, count: usize, bytes: usize, end: Option<Bookmark>) {
         (self.confirmed, self.bytes, self.last) =
             (self.confirmed + count as u64, self.bytes - bytes, end);
-    }
-
-    fn empty_batch(&mut self) -> Batch {
-        let mut batch = self.spare.pop().unwrap_or_default();
-        batch.clear();
-        batch
     }
 
     fn queue(&mut self, batch: Batch) {

@@ -1,12 +1,11 @@
 //! Sending without waiting.
 //!
-//! The sender encodes messages into a [`spool`], with no lock. When that is full it cuts them off
+//! The sender encodes messages into a [`Spool`], with no lock. When that is full it cuts them off
 //! as a batch, and a [`courier`] thread does the same for any that have lain for a millisecond.
 //! The [`ledger`] keeps the batches until they are confirmed.
 
 mod courier;
 mod ledger;
-mod spool;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,8 +17,8 @@ use super::wait::Deadline;
 use super::{Channel, Wait};
 use crate::error::{Context, Result, error};
 use crate::message::{Bookmark, Encoder, Metadata, check_batch_size};
-use crate::ring::ForkGuard;
-use ledger::Shared;
+use crate::ring::{ForkGuard, Spool};
+use ledger::{Ledger, Shared};
 
 /// How long a publisher that is dropped unclosed waits for its last confirmations.
 const DROP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -68,12 +67,7 @@ impl Default for Backlog {
 /// ```
 #[derive(Debug)]
 pub struct BackgroundPublisher {
-    encoder: Encoder,
-    /// How many messages came before those in the spool.
-    base: u64,
-    /// How many messages and bytes the spool may take before the limits must be looked at.
-    quota: u32,
-    room: usize,
+    spooler: Spooler,
     backlog: Backlog,
     channel: Channel,
     shared: Arc<Shared>,
@@ -82,12 +76,46 @@ pub struct BackgroundPublisher {
     courier: Option<JoinHandle<()>>,
 }
 
+/// The sender's own part, which needs no lock.
+#[derive(Debug)]
+struct Spooler {
+    spool: Spool,
+    encoder: Encoder,
+    /// How many messages came before those in the spool.
+    base: u64,
+    /// How many messages and bytes the spool may take before the limits must be looked at.
+    quota: u32,
+    room: usize,
+}
+
+impl Spooler {
+    /// Gets all that it holds on its way, and begins again, with no quota.
+    fn empty(&mut self, shared: &Shared, ledger: &mut Ledger) {
+        shared.dispatch(ledger);
+        ledger.rewind(&mut self.spool);
+        (self.base, self.quota) = (ledger.queued, 0);
+        self.encoder.restart(0, 0);
+    }
+
+    /// Has `encode` write a record within the room, and returns its ticket if it did.
+    #[inline(always)]
+    fn append(
+        &mut self,
+        encode: impl FnOnce(&mut Encoder, &mut [u8]) -> Option<usize>,
+    ) -> Option<u64> {
+        let left = self.room - self.encoder.used;
+        let count = self.spool.append(|free| encode(&mut self.encoder, &mut free[..left]))?;
+        Some(self.base + u64::from(count))
+    }
+}
+
 impl BackgroundPublisher {
     pub(super) fn open(channel: &Channel, backlog: Backlog) -> Result<Self> {
         if backlog.messages == 0 || backlog.bytes == 0 {
             return Err(error!(InvalidInput, "invalid backlog: it must have room for a message"));
         }
-        let (shared, remote) = Shared::new(Sink::open(channel)?)?;
+        let (spool, view) = Spool::new();
+        let (shared, remote) = Shared::new(Sink::open(channel)?, view);
         let (shared, fork_guard) = (Arc::new(shared), ForkGuard::new()?);
         let theirs = shared.clone();
         let courier = thread::Builder::new()
@@ -95,10 +123,7 @@ impl BackgroundPublisher {
             .spawn(move || courier::run(&theirs, remote));
         let courier = Some(courier.context("cannot start a thread")?);
         Ok(Self {
-            encoder: Encoder::new(),
-            base: 0,
-            quota: 0,
-            room: 0,
+            spooler: Spooler { spool, encoder: Encoder::new(), base: 0, quota: 0, room: 0 },
             backlog,
             channel: channel.clone(),
             shared,
@@ -113,9 +138,11 @@ impl BackgroundPublisher {
     #[inline(always)]
     pub fn send(&mut self, type_name: &str, payload: &[u8]) -> Result<u64> {
         if self.may_spool()
-            && self.encoder.push_short(&mut self.shared.spool.space(self.room), type_name, payload)
+            && let Some(ticket) =
+                self.spooler.append(|encoder, free| encoder.push_short(free, type_name, payload))
         {
-            return Ok(self.publish());
+            self.rouse_courier();
+            return Ok(ticket);
         }
         self.send_any(type_name, payload, &[])
     }
@@ -137,7 +164,7 @@ impl BackgroundPublisher {
     pub fn flush(&mut self, wait: impl Into<Wait>) -> Result<Option<Bookmark>> {
         self.fork_guard.check()?;
         let mut ledger = self.shared.lock();
-        self.shared.dispatch(&mut ledger);
+        self.spooler.empty(&self.shared, &mut ledger);
         let ledger = self
             .shared
             .wait_until(ledger, &mut Deadline::new(wait.into()), |ledger| ledger.is_settled())?;
@@ -152,33 +179,28 @@ impl BackgroundPublisher {
 
     #[inline(always)]
     fn may_spool(&self) -> bool {
-        self.encoder.count < self.quota
+        self.spooler.encoder.count < self.spooler.quota
             && !self.shared.needs_sender.load(Relaxed)
             && !self.fork_guard.forked()
     }
 
+    /// The courier may have gone to sleep since `may_spool`.
     #[inline(always)]
-    fn publish(&mut self) -> u64 {
-        self.shared.spool.publish(self.encoder.count, self.encoder.used);
-        // The courier may have gone to sleep since `may_spool`.
+    fn rouse_courier(&self) {
         if self.shared.needs_sender.load(Relaxed) {
             self.shared.wake_courier();
         }
-        self.base + u64::from(self.encoder.count)
     }
 
     #[inline(never)]
     fn send_any(&mut self, type_name: &str, payload: &[u8], metadata: &[u8]) -> Result<u64> {
-        let mut plan = self.encoder.plan(type_name, metadata, payload.len())?;
-        if !self.may_spool() || plan.end > self.room {
+        let mut plan = self.spooler.encoder.plan(type_name, metadata, payload.len())?;
+        if !self.may_spool() || plan.end > self.spooler.room {
             self.fork_guard.check()?;
             let shared = &*self.shared;
             let mut ledger = shared.lock();
-            shared.dispatch(&mut ledger);
-            ledger.rewind(&shared.spool);
-            (self.base, self.quota) = (ledger.queued, 0);
-            self.encoder.restart(0, 0);
-            plan = self.encoder.plan(type_name, metadata, payload.len())?;
+            self.spooler.empty(shared, &mut ledger);
+            plan = self.spooler.encoder.plan(type_name, metadata, payload.len())?;
             let known_limit = ledger.max_batch_bytes;
             if plan.end > known_limit {
                 // The ring may have grown.
@@ -194,18 +216,18 @@ impl BackgroundPublisher {
                 ledger.is_settled()
                     || ledger.unconfirmed() < messages && ledger.bytes + plan.end <= bytes
             })?;
-            self.room =
-                spool::BYTES.min(ledger.max_batch_bytes).min(bytes.saturating_sub(ledger.bytes));
-            if plan.end > self.room {
+            self.spooler.room =
+                Spool::BYTES.min(ledger.max_batch_bytes).min(bytes.saturating_sub(ledger.bytes));
+            if plan.end > self.spooler.room {
                 ledger.queue_one(type_name, payload, metadata)?;
                 shared.dispatch(&mut ledger);
-                self.base = ledger.queued;
-                return Ok(self.base);
+                return Ok(ledger.queued);
             }
-            self.quota = (messages - ledger.unconfirmed()).try_into().unwrap_or(u32::MAX);
+            self.spooler.quota = (messages - ledger.unconfirmed()).try_into().unwrap_or(u32::MAX);
         }
-        self.encoder.push(&mut self.shared.spool.space(self.room), plan, payload);
-        Ok(self.publish())
+        let ticket = self.spooler.append(|encoder, free| Some(encoder.push(free, plan, payload)));
+        self.rouse_courier();
+        Ok(ticket.expect("the plan fits"))
     }
 
     fn finish(&mut self, wait: Wait) -> Result<Option<Bookmark>> {
