@@ -192,7 +192,7 @@ impl<M: Memory> Ring<M> {
         }
     }
 
-    /// Acquire: pairs with the swap of the cursor in `append`, after which its note is visible.
+    /// Acquire: pairs with the swap of the cursor in `claim`, after which its note is visible.
     #[inline(always)]
     pub(super) fn cursor(&self) -> Cursor {
         Cursor(self.memory.load(CURSOR, Acquire))
@@ -269,7 +269,7 @@ impl<M: Memory> Ring<M> {
     /// Fills in the note that `cursor` will name.
     #[inline(always)]
     pub(super) fn write_note(&self, cursor: Cursor, note: &Note) {
-        // Pairs with the fence in `last_claim`.
+        // Pairs with the fence in `try_last_claim`.
         self.memory.fence(Release);
         self.memory.store_words(cursor.note(), note.to_words(cursor), Relaxed);
     }

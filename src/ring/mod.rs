@@ -15,6 +15,7 @@
 mod append;
 mod body;
 mod checkpoint;
+mod claim;
 mod clock;
 mod control;
 mod faults;

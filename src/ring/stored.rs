@@ -87,7 +87,7 @@ impl<M: Memory> Ring<M> {
 
     /// The state word of a line; zero beyond the end of a file that was cut short.
     ///
-    /// Acquire: pairs with the swap in `append` that commits, after which the frame is visible.
+    /// Acquire: pairs with the swap in `decide` that commits, after which the frame is visible.
     #[inline(always)]
     pub(super) fn state(&self, offset: u64) -> u64 {
         if offset + 8 <= self.memory.len() { self.memory.load(offset, Acquire) } else { 0 }
@@ -115,7 +115,7 @@ impl<M: Memory> Ring<M> {
             return Probe::Nothing;
         }
         let verified = self.copy(position, offset, frame).is_some();
-        // Pairs with the fence in `append`: whoever saw a later lap's bytes sees its frontier.
+        // Pairs with the fence in `attempt`: whoever saw a later lap's bytes sees its frontier.
         self.memory.fence(Acquire);
         match (position < self.floor(), verified) {
             (true, _) => Probe::Overwritten,
