@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use bytesize::ByteSize;
 
+use super::backlog::Backlogs;
 use super::census::Keeper;
 use super::datalink::Connections;
 use super::guests::Guests;
@@ -45,6 +46,7 @@ pub(super) struct Hosted {
     pub news: News,
     pub imports: Imports,
     pub subscribers: Subscribers,
+    pub backlogs: Backlogs,
     pub intake: Mutex<Intake>,
     /// Held by the one connection that is syncing.
     pub syncer: tokio::sync::Mutex<()>,
@@ -79,6 +81,7 @@ impl Hosted {
             news: News::default(),
             imports: Imports::default(),
             subscribers: Subscribers::default(),
+            backlogs: Backlogs::default(),
             intake: Mutex::default(),
             syncer: Default::default(),
             upkeep: Arc::new(Upkeep { flushed_until: None, logged: None }.into()),

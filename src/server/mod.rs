@@ -17,6 +17,7 @@
 
 mod access;
 mod admin;
+mod backlog;
 mod caller;
 mod census;
 mod channels;

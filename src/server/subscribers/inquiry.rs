@@ -11,6 +11,7 @@ use super::subscriber::Subscriber;
 use crate::error::{Result, error};
 use crate::message::{Event, Selection, Seq, Start, Taken, Time};
 use crate::ring::WhenFull;
+use crate::server::backlog::Question;
 use crate::server::hosted::Hosted;
 use crate::server::tap::Tap;
 use crate::wire::{MessageState, MessageStatus, SubscriberInfo, millis};
@@ -162,9 +163,14 @@ impl Subscriber {
             lost: record.lost,
             oldest_age_ms: None,
         };
-        let ring = self
-            .waiting_after(books.scouted, Seq::default())
-            .map(|start| (self.selection.clone(), start, books.scouted));
+        let seqs = self.cursor(books.scouted) + 1..books.scouted + 1;
+        let ring = (!seqs.is_empty()).then(|| Question {
+            subscriber: record.name.clone(),
+            ring: books.ring,
+            selection: self.selection.clone(),
+            seqs,
+            now: books.now,
+        });
         Ok(Survey { info, oldest, ring, now: books.now })
     }
 }
@@ -187,26 +193,18 @@ pub struct Standing {
 pub struct Survey {
     info: SubscriberInfo,
     oldest: Option<Time>,
-    ring: Option<(Selection, Start, Seq)>,
+    ring: Option<Question>,
     now: Time,
 }
 
 impl Survey {
-    /// Reads the backlog, which holds up no worker.
+    /// Counts the backlog, which holds up no worker.
     pub fn complete(self, channel: &Arc<Hosted>) -> Result<SubscriberInfo> {
         let Self { mut info, mut oldest, ring, now } = self;
-        if let Some((selection, start, end)) = ring {
-            Tap::open(channel.clone(), selection, start)?.read_until(end, |message| {
-                let window = message.delivery().window(message.time());
-                if window.due == message.time()
-                    && window.expires > now
-                    && message.delivery().is_for(&info.name)
-                {
-                    info.backlog += 1;
-                    oldest = Some(oldest.unwrap_or(Time::NEVER).min(window.due));
-                }
-                Ok(true)
-            })?;
+        if let Some(question) = ring {
+            let (count, oldest_in_ring) = question.answer(channel)?;
+            info.backlog += count;
+            oldest = oldest.into_iter().chain(oldest_in_ring).min();
         }
         Ok(SubscriberInfo { oldest_age_ms: oldest.map(|oldest| millis(now - oldest)), ..info })
     }

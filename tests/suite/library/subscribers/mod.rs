@@ -1,5 +1,6 @@
 //! Named subscribers, and what their tests share.
 
+mod backlog;
 mod dead_letters;
 mod delivery;
 mod files;
