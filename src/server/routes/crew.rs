@@ -1,12 +1,12 @@
 //! The threads of one route: one that gathers batches, and one for each batch that is going out.
 //!
 //! Leases belong to a connection, so each batch takes its connection with it. Only one thread
-//! gathers, so that a batch fills before the next is begun.
+//! waits for messages, so that a batch fills before the next is begun.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle, Scope};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Route;
 use super::parcel::Origin;
@@ -18,6 +18,8 @@ use crate::server::lock;
 
 /// How long a route rests when it cannot work for its subscriber.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// For how long a thread goes on to further batches, before it lets another route have its seat.
+const TURN: Duration = Duration::from_millis(50);
 
 /// A running route. Dropping it stops it, and waits for that.
 #[derive(Debug)]
@@ -111,13 +113,31 @@ impl Foreman<'_> {
             seat = self.share.take(pause(&subscriber));
         }
         let deliver = move || {
-            match load.deliver(&self.duty, &mut subscriber, &mut log) {
+            match self.work_turn(load, &mut subscriber, &mut log) {
                 Ok(()) => lock(&self.idle).push(subscriber),
                 Err(error) => self.complain(&error),
             }
             drop(seat);
         };
         spawner().spawn_scoped(scope, deliver).map(drop).context("cannot start a thread")
+    }
+
+    /// Delivers a batch, and then those that need no waiting for. So in a backlog all threads take,
+    /// and their takes share the server's syncs.
+    fn work_turn(
+        &self,
+        first: Load,
+        subscriber: &mut Subscriber,
+        log: &mut dyn FnMut(Report<'_>),
+    ) -> Result<()> {
+        let (started, mut next, (_, linger)) = (Instant::now(), Some(first), self.batch);
+        while let Some(load) = next.take() {
+            load.deliver(&self.duty, subscriber, log)?;
+            if linger.is_zero() && started.elapsed() < TURN && !self.duty.is_stopped() {
+                next = Load::gather(&self.duty, subscriber, self.batch, Duration::ZERO, log)?;
+            }
+        }
+        Ok(())
     }
 
     fn complain(&self, error: &Error) {

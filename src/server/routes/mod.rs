@@ -14,6 +14,7 @@ mod route;
 mod shell;
 mod subject;
 mod trust;
+mod verdicts;
 mod webhook;
 mod worker;
 

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::courier::{Attempt, Depot, Down, Trip};
 use super::parcel::Origin;
+use super::verdicts::Verdicts;
 use crate::client::{Outcome, Subscriber};
 use crate::error::{Context, ErrorKind, Result, error};
 use crate::message::{Gap, Message, Taken};
@@ -130,25 +131,15 @@ impl Load {
         self.held.rotate_left(messages[0].1.saturating_sub(1) as usize % messages.len());
         let trip = Trip::start(duty.depot.clone(), duty.origin.clone(), takes.clone())
             .context("cannot start a thread")?;
-        let mut settle = |subscriber: &mut Subscriber, held: &[(usize, _)], outcome: Outcome| {
-            let seqs = held.iter().map(|(_, seq)| *seq);
-            in_time(match &outcome {
-                Outcome::Ack => subscriber.ack(seqs),
-                Outcome::Retry(reason) => subscriber.retry(seqs, reason),
-                Outcome::Reject(reason) => subscriber.reject(seqs, reason),
-            })?;
-            for (message, tries) in held.iter().map(|(index, _)| messages[*index]) {
-                report(Report::Tried { message, tries, outcome: &outcome });
-            }
-            Ok(())
-        };
+        let mut verdicts = Verdicts::new(report);
 
         let mut down = None;
-        while let Some(&next) = self.held.front().filter(|_| !duty.is_stopped() && !self.has_lapsed)
+        while let Some(&(next, _)) =
+            self.held.front().filter(|_| !duty.is_stopped() && !self.has_lapsed)
         {
-            trip.order(next.0);
-            match self.await_attempt(duty, subscriber, &trip)? {
-                Some(Ok(outcome)) => settle(subscriber, &[next], outcome)?,
+            trip.order(next);
+            match self.await_attempt(duty, subscriber, &trip, &mut verdicts)? {
+                Some(Ok(outcome)) => verdicts.add(subscriber, &[messages[next]], outcome)?,
                 Some(Err(Down(reason))) => {
                     down = Some(reason);
                     break;
@@ -159,13 +150,15 @@ impl Load {
         }
         // A command is dead before its message can go to another.
         drop(trip);
-        match (down, &*self.held.make_contiguous()) {
+        verdicts.flush(subscriber)?;
+        let unsettled = Vec::from_iter(self.held.iter().map(|(index, _)| messages[*index]));
+        match (down, &unsettled[..]) {
             (Some(reason), [first, rest @ ..]) => {
                 let untried = format!("another message of its batch failed: {reason}");
-                settle(subscriber, &[*first], Outcome::Retry(reason))?;
-                settle(subscriber, rest, Outcome::Retry(untried))
+                verdicts.add(subscriber, &[*first], Outcome::Retry(reason))?;
+                verdicts.add(subscriber, rest, Outcome::Retry(untried))
             }
-            (_, rest) => in_time(subscriber.release(rest.iter().map(|(_, seq)| *seq))).map(drop),
+            _ => in_time(subscriber.release(self.held.iter().map(|(_, seq)| *seq))).map(drop),
         }
     }
 
@@ -175,12 +168,17 @@ impl Load {
         duty: &Duty<'_>,
         subscriber: &mut Subscriber,
         trip: &Trip,
+        verdicts: &mut Verdicts<'_>,
     ) -> Result<Option<Attempt>> {
         let (started, mut stopped) = (Instant::now(), None);
         loop {
             self.renew(subscriber)?;
+            if verdicts.time_left().is_zero() {
+                verdicts.flush(subscriber)?;
+            }
             let left = duty.timeout.saturating_sub(started.elapsed());
-            if let Some(attempt) = trip.attempt(left.min(pause(subscriber))) {
+            let wait = left.min(pause(subscriber)).min(verdicts.time_left());
+            if let Some(attempt) = trip.attempt(wait) {
                 return Ok(Some(attempt));
             }
             if left.is_zero() {
@@ -199,7 +197,7 @@ pub fn pause(subscriber: &Subscriber) -> Duration {
 }
 
 /// A verdict that comes too late is no failure: the message comes again, or is a dead letter.
-fn in_time(settled: Result<()>) -> Result<bool> {
+pub fn in_time(settled: Result<()>) -> Result<bool> {
     match settled {
         Err(error) if error.kind() == ErrorKind::TooLate => Ok(false),
         settled => settled.map(|()| true),
