@@ -24,8 +24,8 @@ pub use printer::{Format, Printer};
 use crate::outcome::{Context, Failure, Result};
 use crate::poll::readiness;
 
-/// What a pipe holds.
-const FULL_BYTES: usize = 64 << 10;
+/// Half of what a pipe holds, so that one half is made ready while its reader reads the other.
+const FULL_BYTES: usize = 32 << 10;
 /// What a pipe with any room takes whole, and at once.
 const PIPE_BUF_BYTES: usize = 4096;
 /// How often a pipe is looked at while other writers keep polling from showing that it is empty.

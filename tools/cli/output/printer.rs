@@ -1,9 +1,24 @@
 //! Prints messages in each format, with no allocation.
 
 use ringbus::text::{Formatter, escape, gap_json, put};
-use ringbus::{Gap, Message};
+use ringbus::{Gap, MAX_PAYLOAD_BYTES, Message};
 
 const HEX_ROW_BYTES: usize = 16;
+/// Where the parts of a row of hexadecimal begin. The offset has six digits.
+const OFFSET_COLUMN: usize = 3;
+const DIGITS_COLUMN: usize = OFFSET_COLUMN + 8;
+const ASCII_COLUMN: usize = DIGITS_COLUMN + 3 * HEX_ROW_BYTES + 2;
+const _: () = assert!(MAX_PAYLOAD_BYTES <= 1 << 24);
+
+/// The two digits of each byte.
+const HEX_DIGITS: [[u8; 2]; 256] = {
+    let (digits, mut pairs, mut byte) = (b"0123456789abcdef", [[0; 2]; 256], 0);
+    while byte < pairs.len() {
+        pairs[byte] = [digits[byte >> 4], digits[byte & 15]];
+        byte += 1;
+    }
+    pairs
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -66,14 +81,20 @@ impl Printer {
 
 /// The length, then rows of offset, hexadecimal and ASCII.
 fn hex(out: &mut Vec<u8>, payload: &[u8]) {
-    let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
+    let digits = |byte: &u8| &HEX_DIGITS[usize::from(*byte)];
     put(out, format_args!("({} bytes)", payload.len()));
-    for (index, row) in payload.chunks(HEX_ROW_BYTES).enumerate() {
-        put(out, format_args!("\n  {:06x} ", index * HEX_ROW_BYTES));
-        out.extend(row.iter().flat_map(|byte| [b' ', digit(byte >> 4), digit(byte & 15)]));
-        out.resize(out.len() + 3 * (HEX_ROW_BYTES - row.len()), b' ');
-        out.extend_from_slice(b"  |");
-        out.extend(row.iter().map(|&b| if escape::is_printable_ascii(b) { b } else { b'.' }));
+    for (offset, bytes) in (0u32..).step_by(HEX_ROW_BYTES).zip(payload.chunks(HEX_ROW_BYTES)) {
+        let start = out.len();
+        out.extend_from_slice(&[b' '; ASCII_COLUMN]);
+        let row = &mut out[start..][..ASCII_COLUMN];
+        (row[0], row[ASCII_COLUMN - 1]) = (b'\n', b'|');
+        for (index, byte) in offset.to_be_bytes()[1..].iter().enumerate() {
+            row[OFFSET_COLUMN + 2 * index..][..2].copy_from_slice(digits(byte));
+        }
+        for (cell, byte) in row[DIGITS_COLUMN..].chunks_exact_mut(3).zip(bytes) {
+            cell[..2].copy_from_slice(digits(byte));
+        }
+        out.extend(bytes.iter().map(|&b| if escape::is_printable_ascii(b) { b } else { b'.' }));
         out.push(b'|');
     }
 }
