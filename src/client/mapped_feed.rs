@@ -19,6 +19,8 @@ use crate::ring::{Follower, Ring, Roster, Status, Step};
 const SPIN: Duration = Duration::from_micros(20);
 const BUSY: Duration = Duration::from_micros(100);
 const POLLS_PER_CLOCK_READ: u32 = 2000;
+/// How often it looks at a file that has no bell, or for the successor of a closed ring.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
 pub(super) struct MappedFeed {
@@ -187,11 +189,11 @@ impl MappedFeed {
             let (Step::CaughtUp, Some(left)) = (step, deadline.remaining()) else {
                 return Ok(step);
             };
+            let is_open = self.ring.status() == Status::Open;
+            let most = if is_open { Roster::LONGEST_SLEEP } else { POLL_INTERVAL };
             match self.attachment.as_ref().zip(ticket) {
-                Some((attachment, ticket)) => {
-                    attachment.roster.sleep(ticket, left.min(Roster::LONGEST_SLEEP))
-                }
-                None => thread::sleep(left.min(Roster::LONGEST_SLEEP)),
+                Some((attachment, ticket)) => attachment.roster.sleep(ticket, left.min(most)),
+                None => thread::sleep(left.min(POLL_INTERVAL)),
             }
             match self.poll(frame)? {
                 Step::CaughtUp => {}

@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use rustix::fs::{SeekFrom, seek};
 use rustix::io::Errno;
-use rustix::thread::futex::{self, Flags, Timespec};
+use rustix::thread::futex::{self, Flags, Timespec, WakeOp, WakeOpCmp};
 use serde::{Deserialize, Serialize};
 
 use super::file::random;
@@ -88,8 +88,9 @@ pub(crate) struct Roster(Mapping);
 pub(crate) struct Seat(u64);
 
 impl Roster {
-    /// A publisher may die between its commit and the bell, so no sleep is longer than this.
-    pub const LONGEST_SLEEP: Duration = Duration::from_millis(50);
+    /// A publisher may die between its commit and the bell, and no other may come. So no sleep is
+    /// longer than this.
+    pub const LONGEST_SLEEP: Duration = Duration::from_secs(1);
     pub const FILE_BYTES: u64 = PAGE + SEAT_COUNT * SEAT_BYTES;
 
     pub fn open(file: File) -> Result<Self> {
@@ -117,12 +118,11 @@ impl Roster {
     #[inline(always)]
     pub fn ring_bell(&self) {
         let bell = self.0.futex(BELL);
-        let seen = bell.load(SeqCst);
-        if seen & 1 == 1
-            && bell.compare_exchange(seen, seen.wrapping_add(1), SeqCst, Relaxed).is_ok()
-        {
-            // A wake that fails costs sleepers only the rest of their bounded sleep.
-            let _ = futex::wake(bell, Flags::empty(), i32::MAX as u32);
+        if bell.load(SeqCst) & 1 == 1 {
+            // The kernel adds 1 and wakes in one call, so no publisher can stop between the two and
+            // leave sleepers whom the next will not hear. A failure leaves the bit for the next.
+            let (all, add) = (i32::MAX as u32, WakeOp::Add);
+            let _ = futex::wake_op(bell, Flags::empty(), all, 0, bell, add, WakeOpCmp::Lt, 1, 0);
         }
     }
 

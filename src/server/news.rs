@@ -6,6 +6,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
+use std::time::Duration;
 
 use tokio::sync::watch;
 
@@ -13,7 +14,10 @@ use super::hosted::Hosted;
 use super::lock;
 use crate::error::{Context, Result};
 use crate::message::Seq;
-use crate::ring::{Ring, Roster, Status};
+use crate::ring::{Ring, Status};
+
+/// How often the watcher looks at its ring, and at whether anyone still listens, unless it is woken.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Default)]
 pub(super) struct News {
@@ -86,7 +90,7 @@ fn watch_over(channel: &Hosted) {
         let Ok(ring) = channel.ring() else {
             // The listeners find out for themselves what is wrong.
             news.latest.send_replace(None);
-            thread::sleep(Roster::LONGEST_SLEEP);
+            thread::sleep(POLL_INTERVAL);
             continue;
         };
         if !news.has_direct.load(Relaxed) {
@@ -95,18 +99,18 @@ fn watch_over(channel: &Hosted) {
                 news.expect_direct_publishers();
             }
             has_looked = true;
-            thread::park_timeout(Roster::LONGEST_SLEEP);
+            thread::park_timeout(POLL_INTERVAL);
             continue;
         }
         let (before, ticket) = (*news.latest.borrow(), channel.roster.listen());
         if !news.announce(&ring) {
-            channel.roster.sleep(ticket, Roster::LONGEST_SLEEP);
+            channel.roster.sleep(ticket, POLL_INTERVAL);
             news.announce(&ring);
         }
         // A change has woken every task. Until one waits again, publishers are spared the system
         // call that wakes us. Without a change they still wait, and the bell must not go unheard.
         if *news.latest.borrow() != before {
-            thread::park_timeout(Roster::LONGEST_SLEEP);
+            thread::park_timeout(POLL_INTERVAL);
         }
     }
 }
