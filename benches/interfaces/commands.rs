@@ -45,6 +45,11 @@ fn publishing(table: &mut Table, scratch: &Scratch) {
                 })
                 .at_least(aim)
             });
+            table.row(&format!("pub {name} from a pipe, {place}"), MESSAGES, || {
+                let input = encode(&load);
+                rate_of_part(|| site.storing(|| fed(site.command(arguments), &input, load.count)))
+                    .at_least(aim)
+            });
         }
     }
     let site = LazyCell::new(|| scratch.site(Memory, DEFAULT_SIZE));
@@ -109,6 +114,14 @@ fn taking(table: &mut Table, scratch: &Scratch) {
 fn run(command: &mut Command, count: u64) -> u64 {
     let status = command.stdout(Stdio::null()).status().unwrap();
     assert!(status.success(), "{command:?}: {status}");
+    count
+}
+
+/// Runs a command that is given `count` messages through a pipe.
+fn fed(mut command: Command, input: &[u8], count: u64) -> u64 {
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input).unwrap();
+    assert!(child.wait().unwrap().success());
     count
 }
 

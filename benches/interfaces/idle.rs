@@ -46,6 +46,11 @@ pub fn rows(table: &mut Table, scratch: &Scratch) {
             figure
         });
     }
+    table.row("the server and 10 routes", UNIT, || {
+        let route = |index| format!("routes.r{index}.command = ['/bin/true']\n");
+        let site = scratch.site_with(Disk, 16 * MIB, &String::from_iter((0..10).map(route)));
+        usage(&[site.info().pid])
+    });
 }
 
 /// The share of a core that these processes use together.

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Unit {
     /// So many of these things a second.
     Rate(&'static str),
@@ -26,7 +26,10 @@ impl Unit {
         };
         let fitting = scales.iter().find(|(scale, _)| value >= *scale);
         let (scale, prefix) = fitting.unwrap_or(&scales[scales.len() - 1]);
-        format!("{:.2} {prefix}{name}", value / scale)
+        // A prefix joins a symbol, as in MB/s, and stands apart from a word.
+        let space =
+            if prefix.is_empty() || matches!(self, BYTES | Self::Seconds) { "" } else { " " };
+        format!("{:.2} {prefix}{space}{name}", value / scale)
     }
 
     fn name(self) -> String {

@@ -86,8 +86,8 @@ const SPIN: Workload = brief(Pattern::PingPong, 32, Waiting::Spin);
 const WAKE: Workload = paced(Duration::from_micros(200));
 const STEADY: Workload = paced(Duration::from_micros(50));
 
-const TCP_WRITE: Workload = tcp(Pattern::Write);
-const TCP_LIVE: Workload = tcp(Pattern::Stream);
+const TCP_WRITE: Workload = one_flush(tcp(Pattern::Write));
+const TCP_LIVE: Workload = one_flush(tcp(Pattern::Stream));
 const TCP_CATCH_UP: Workload = tcp(Pattern::CatchUp { messages: 200_000 });
 const TCP_SCAN: Workload = tcp(Pattern::CatchUp { messages: 3500 });
 const TCP_SPARSE: Workload = tcp(Pattern::Paced { interval: Duration::from_millis(10) });
@@ -135,14 +135,17 @@ const DELAYED: &[Setup] = &[burdened(Some(Burden::Delayed(1_000_000)))];
 const SUBSCRIBERS: &[Setup] = &[burdened(Some(Burden::Subscribers(1000)))];
 
 const AERON: &[Setup] = &[
+    aeron(Shared, 1, Role::Reader),
     aeron(Shared, 4, Role::Publisher),
     aeron(Shared, 4, Role::Reader),
     aeron(Shared, 64, Role::Reader),
+    aeron(Exclusive, 1, Role::Reader),
     aeron(Exclusive, 4, Role::Publisher),
     aeron(Exclusive, 4, Role::Reader),
+    aeron(Exclusive, 16, Role::Reader),
     aeron(Exclusive, 64, Role::Reader),
 ];
-const AERON_SHARED: &[Setup] = AERON.split_at(3).0;
+const AERON_SHARED: &[Setup] = AERON.split_at(4).0;
 const ICEORYX2: &[Setup] = &[Setup::Iceoryx2];
 const BROKERS_PIPELINED: &[Setup] = &brokers(Pipelined);
 const BROKERS_SINGLE: &[Setup] = &brokers(Single);
@@ -215,6 +218,10 @@ const fn tcp(pattern: Pattern) -> Workload {
 }
 
 /// The server flushes once a second.
+const fn one_flush(workload: Workload) -> Workload {
+    Workload { measured: Duration::from_millis(1200), ..workload }
+}
+
 const fn many_flushes(workload: Workload) -> Workload {
     Workload { measured: Duration::from_secs(6), ..workload }
 }

@@ -31,6 +31,8 @@ fn measure(site: &Site, workload: Workload, setup: Setup) -> Result<Outcome> {
             (Link::SharedMemory, Role::Reader) => pinned(services.client, site.cores.reader)?,
             (Link::Tcp, _) => Command::new(sibling(services.client)?),
         };
+        // Aeron's clients then fault their terms in before the clock starts.
+        command.env("AERON_CLIENT_PRE_TOUCH_MAPPED_MEMORY", "true");
         let (addresses, directory) = (services.addresses(role), services.forward_directory());
         let job = serde_json::to_string(&Job { role, workload, setup, addresses, directory })?;
         let process = Process::spawn(command.arg(job))?;

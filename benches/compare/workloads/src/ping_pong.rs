@@ -1,6 +1,6 @@
 //! Latency as half a round trip: the publisher sends one message and times the reader's echo.
 //!
-//! Each round trip includes one clock read, so half of one is in every contestant's figure.
+//! The cost of reading the clock is taken off each round trip.
 
 use std::hint::black_box;
 use std::ops::ControlFlow;
@@ -19,6 +19,7 @@ pub fn ping(
 ) -> Result<Outcome> {
     let body = Payload::new(workload.payload_bytes, tag::BODY);
     let mut round_trips_ns = histogram()?;
+    let clock_cost = (0..1000).map(|_| Instant::now().elapsed()).min().unwrap_or_default();
     for duration in [workload.warm_up, workload.measured] {
         round_trips_ns.reset();
         let deadline = Instant::now() + duration;
@@ -32,7 +33,8 @@ pub fn ping(
                 black_box(touch(echo));
                 ControlFlow::Break(())
             })?;
-            round_trips_ns.saturating_record(sent.elapsed().as_nanos() as u64);
+            let round_trip = sent.elapsed().saturating_sub(clock_cost);
+            round_trips_ns.saturating_record(round_trip.as_nanos() as u64);
         }
     }
     sender.send(Payload::new(workload.payload_bytes, tag::END).bytes())?;
