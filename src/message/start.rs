@@ -19,7 +19,7 @@ pub enum Start {
     After(Bookmark),
     /// At the first message stored at this time or later. If some of those may have been
     /// overwritten, a gap that covers all overwritten messages comes first. A time that is yet to
-    /// come means now.
+    /// come means now. Stored times may be a microsecond behind the system clock.
     Since(Time),
     /// So far back that this many selected messages follow, or at the oldest if fewer are held.
     Last(u64),

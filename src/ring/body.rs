@@ -2,7 +2,7 @@
 
 use super::layout::LINE;
 use super::stored::FRAME_HEADER_BYTES;
-use super::{Memory, Ring};
+use super::{Memory, Position, Ring};
 use crate::message::Body;
 
 /// How much of a body shares a line with its frame's header.
@@ -11,10 +11,10 @@ const FIRST_LINE_BYTES: usize = (LINE - FRAME_HEADER_BYTES) as usize;
 impl<M: Memory> Ring<M> {
     /// Writes the body of the frame at `offset`.
     #[inline(always)]
-    pub(super) fn write_body(&self, offset: u64, body: Body<'_>) {
+    pub(super) fn write_body(&self, offset: u64, position: Position, body: Body<'_>) {
         // Readers poll the first line, and each poll takes it away. So it is written last, at one go.
         if let Some((first_line, rest)) = body.bytes.split_first_chunk::<FIRST_LINE_BYTES>() {
-            match self.would_fault(rest.len()) {
+            match self.would_fault(rest.len()) && !self.has_straggler(position) {
                 true => self.memory.write_cold(offset + LINE, rest),
                 false => self.memory.write(offset + LINE, rest),
             }

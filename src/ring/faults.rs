@@ -7,8 +7,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::layout::{FRONTIER, SYNC_STRIDE, SYNCED_FRONTIER};
-use super::{Memory, Ring};
+use super::layout::{FRONTIER, SLOT_COUNT, SLOTS_USED, SYNC_STRIDE, SYNCED_FRONTIER, Slot};
+use super::{Memory, Position, Ring};
 
 /// Below this, a system call costs more than the faults that it saves.
 const CALL_BYTES: usize = 16 << 10;
@@ -22,6 +22,14 @@ impl<M: Memory> Ring<M> {
         bytes >= CALL_BYTES
             && self.bytes_since_sync().max(self.memory.load(SYNC_STRIDE, Relaxed))
                 < LAPS_PER_SYNC * self.header.capacity
+    }
+
+    /// Whether the publisher of a claim before this one may still be writing. If that is to the
+    /// file, it holds the kernel's lock on it, and a second write would wait, beyond all fencing.
+    pub(super) fn has_straggler(&self, claim: Position) -> bool {
+        // Relaxed: the swap of the cursor has ordered us after the marks of earlier claims.
+        let mut slots = (0..self.memory.load(SLOTS_USED, Relaxed).min(SLOT_COUNT)).map(Slot);
+        slots.any(|slot| self.memory.load(slot.mark_position(), Relaxed) < claim.0)
     }
 
     /// Notes how far the ring has gone from the last sync to the one that now begins.

@@ -57,10 +57,9 @@ impl Mapping {
             // SAFETY: the hazard is a slice over bytes that change, and the map becomes raw at once.
             Access::Private => unsafe { options.no_reserve_swap().map_copy(&file) }?.into(),
         };
-        // In memory no page is ever cleaned. Past the limit on file sizes, a write raises a signal.
+        // In memory no page is ever cleaned.
         let takes_file_writes = access == Access::Write
-            && fstatfs(&file).is_ok_and(|system| system.filesystem_type() != TMPFS_MAGIC)
-            && getrlimit(Resource::Fsize).current.is_none_or(|most| most >= map.len() as u64);
+            && fstatfs(&file).is_ok_and(|system| system.filesystem_type() != TMPFS_MAGIC);
         Ok(Self { map, file, takes_file_writes })
     }
 
@@ -174,7 +173,13 @@ impl Memory for Mapping {
 
     #[inline(never)]
     fn write_cold(&self, offset: u64, bytes: &[u8]) {
-        if !self.takes_file_writes || self.file.write_all_at(bytes, offset).is_err() {
+        // Past the limit on file sizes, a write raises a signal.
+        let is_allowed =
+            || getrlimit(Resource::Fsize).current.is_none_or(|most| most >= self.len());
+        if !self.takes_file_writes
+            || !is_allowed()
+            || self.file.write_all_at(bytes, offset).is_err()
+        {
             self.write(offset, bytes);
         }
     }

@@ -97,7 +97,7 @@ impl<M: Memory> Ring<M> {
     #[inline(always)]
     pub(super) fn write_frame(&self, offset: u64, note: &Note, body: Body<'_>) {
         let Note { position, first_seq: first, time, back_lines, .. } = *note;
-        self.write_body(offset, body);
+        self.write_body(offset, position, body);
         let checksum = checksum(body.crc, position, first, time, body.shape, back_lines);
         self.memory.store_words(
             offset + AFTER_STATE,

@@ -5,7 +5,7 @@ use std::env;
 use super::kit::*;
 use crate::message::{Seq, Start};
 use crate::ring::checkpoint::Incarnation;
-use crate::ring::layout::{self, LINE};
+use crate::ring::layout::{self, LINE, Slot};
 use crate::ring::{Access, Mapping, Ring};
 
 const CAPACITY: u64 = 1 << 20;
@@ -47,4 +47,10 @@ fn large_bodies_go_by_the_file_unless_laps_outrun_syncs_and_are_read_back_either
     sync();
     assert!(goes_by_file());
     write_laps(1);
+
+    let (frozen, claim) = (Slot::OWNER, end(&owner));
+    owner.set_mark(frozen, claim, LINE);
+    assert!(!owner.has_straggler(claim) && owner.has_straggler(claim + LINE));
+    owner.clear_mark(frozen);
+    assert!(!owner.has_straggler(claim + LINE));
 }
