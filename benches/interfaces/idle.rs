@@ -15,7 +15,8 @@ use crate::table::{Annotate, Figure, Table, Unit};
 use crate::traffic::deliver;
 
 const UNIT: Unit = Unit::Plain("% of a core");
-const WATCH: Duration = Duration::from_millis(400);
+/// One whole sleep of an idle reader.
+const WATCH: Duration = Duration::from_secs(1);
 
 pub fn rows(table: &mut Table, scratch: &Scratch) {
     let site = LazyCell::new(|| scratch.site(Disk, 16 * MIB));

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 const ROUND: Duration = Duration::from_millis(120);
 
 /// How long anything is waited for before its row fails.
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     let start = Instant::now();
