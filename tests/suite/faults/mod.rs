@@ -2,10 +2,12 @@
 
 mod directory;
 mod files;
+mod network_file_system;
 mod processes;
 mod restarts;
 mod ring;
 mod socket;
+mod stalls;
 mod types;
 
 use std::fs::{self, File};
