@@ -4,6 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
 
+use super::text_file::read_text;
 use crate::error::{Context, Result, error};
 use crate::message::Bookmark;
 
@@ -43,18 +44,15 @@ impl BookmarkFile {
 
     /// The bookmark in the file; `None` if there is no file, or it is blank.
     ///
-    /// A byte-order mark and white space around the bookmark are ignored.
+    /// It may be in UTF-8 or UTF-16. A byte-order mark and white space around the bookmark are ignored.
     pub fn load(&self) -> Result<Option<Bookmark>> {
         let path = &self.path;
         let Some(metadata) = self.examine()? else { return Ok(None) };
         if metadata.len() > MAX_FILE_BYTES {
             return Err(error!(InvalidInput, "{path:?} is too long to be a bookmark file"));
         }
-        let bytes =
-            fs::read(path).context(format_args!("cannot read the bookmark file {path:?}"))?;
-        let text = String::from_utf8(bytes)
-            .map_err(|_| error!(InvalidInput, "the bookmark file {path:?} is not UTF-8 text"))?;
-        let word = text.trim_start_matches('\u{feff}').trim();
+        let text = read_text("bookmark file", path)?;
+        let word = text.trim();
         let bookmark = (!word.is_empty()).then(|| word.parse::<Bookmark>()).transpose();
         bookmark.map_err(|error| error.about(format_args!("{path:?}")))
     }

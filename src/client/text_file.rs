@@ -1,4 +1,4 @@
-//! Reads the small files that people write: settings, tokens and certificates.
+//! Reads the small files that people write: settings, tokens, certificates and bookmarks.
 //!
 //! They may hold secrets, so no error here shows any of their content.
 
@@ -6,24 +6,33 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use super::unicode::Unicode;
 use crate::error::{Result, error};
 use crate::wire::Token;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
-/// The text of a UTF-8 file, without its byte-order mark. `what` says what the file is for.
+/// The text of a file, without its byte-order mark. `what` says what the file is for.
 pub(crate) fn read_text(what: &str, path: &Path) -> Result<String> {
     let refuse = |cause: &dyn std::fmt::Display| {
         error!(InvalidInput, "cannot read the {what} {path:?}: {cause}")
     };
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .and_then(|file| Unicode::new(file).take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|cause| refuse(&cause))?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(refuse(&format_args!("it is over the limit of {} MiB", MAX_FILE_BYTES >> 20)));
     }
-    let text = str::from_utf8(&bytes).map_err(|_| refuse(&"it is not text in UTF-8"))?;
+    let text = str::from_utf8(&bytes).map_err(|cause| {
+        let line = bytes[..cause.valid_up_to()].split(|byte| *byte == b'\n').count();
+        refuse(&format_args!("line {line} is not Unicode text; save the file as UTF-8"))
+    })?;
+    if text.contains('\0') {
+        return Err(refuse(
+            &"it has zero bytes, as UTF-16 with no byte-order mark does; save it as UTF-8",
+        ));
+    }
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
@@ -54,6 +63,13 @@ impl Token {
     }
 }
 
+/// The text of a PEM file, without what pasting it or joining several has put around its lines.
+#[cfg(feature = "tls")]
+pub(crate) fn read_pem(what: &str, path: &Path) -> Result<String> {
+    let text = read_text(what, path)?.replace("----------", "-----\n-----");
+    Ok(text.split(['\r', '\n', '\u{feff}']).flat_map(|line| [line.trim(), "\n"]).collect())
+}
+
 /// The certificates in a PEM file, of which there is at least one.
 #[cfg(feature = "tls")]
 pub(crate) fn read_certificates(
@@ -61,7 +77,7 @@ pub(crate) fn read_certificates(
 ) -> Result<Vec<rustls::pki_types::CertificateDer<'static>>> {
     use rustls::pki_types::pem::PemObject;
 
-    PemObject::pem_slice_iter(read_text("certificate file", path)?.as_bytes())
+    PemObject::pem_slice_iter(read_pem("certificate file", path)?.as_bytes())
         .collect::<std::result::Result<Vec<_>, _>>()
         .ok()
         .filter(|certificates| !certificates.is_empty())

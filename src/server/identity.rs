@@ -10,7 +10,7 @@ use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, RootCertStore, ServerConfig};
 
 use super::config::TlsFiles;
-use crate::client::text_file::{read_certificates, read_text};
+use crate::client::text_file::{read_certificates, read_pem};
 use crate::error::{Result, error};
 
 #[derive(Debug)]
@@ -30,8 +30,8 @@ impl Identity {
     pub fn load(TlsFiles { certificate, key }: &TlsFiles) -> Result<Self> {
         let chain = read_certificates(certificate)?;
         // The parser's errors quote the file.
-        let secret = PrivateKeyDer::from_pem_slice(read_text("key file", key)?.as_bytes())
-            .map_err(|_| {
+        let secret =
+            PrivateKeyDer::from_pem_slice(read_pem("key file", key)?.as_bytes()).map_err(|_| {
                 error!(InvalidInput, "{key:?} holds no unencrypted private key in PEM form")
             })?;
         let config = ServerConfig::builder_with_provider(default_provider().into())

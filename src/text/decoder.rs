@@ -94,11 +94,26 @@ impl Decoder {
             .trim_start_matches('\u{feff}');
         match line.trim_ascii_start().bytes().next() {
             None => return Ok(Entry::Blank),
+            _ if line.starts_with("{\0") || line.starts_with("\0{") => {
+                return Err(error!(
+                    InvalidInput,
+                    "UTF-16 needs a byte-order mark; save it as UTF-8"
+                ));
+            }
             Some(b'{') => {}
+            Some(b'[') => {
+                return Err(error!(
+                    InvalidInput,
+                    "{EXPECTED}, one on each line and not in an array"
+                ));
+            }
             Some(_) => return Err(error!(InvalidInput, "{EXPECTED}")),
         }
         let object: Object<'_> = serde_json::from_str(line)
-            .map_err(|cause| cause.to_string().replace(" at line 1 column", " at column"))
+            .map_err(|cause| match line.contains("}\r{") {
+                true => "its lines end in CR alone; save it with LF or CRLF".to_owned(),
+                false => cause.to_string().replace(" at line 1 column", " at column"),
+            })
             .map_err(|cause| error!(InvalidInput, "invalid JSON: {cause}"))?;
         let metadata = match (object.props.filter(|props| props.get() != "{}"), object.delivery) {
             (None, None) => &self.common,

@@ -1,5 +1,7 @@
 //! Stores the messages of a POST as one frame: all of them, or none.
 
+use std::io::Read;
+
 use axum::body::Body;
 use axum::http::header::CONTENT_ENCODING;
 use axum::http::{HeaderMap, StatusCode};
@@ -8,14 +10,14 @@ use serde::Serialize;
 use super::body::{self, SMALL_BODY_BYTES};
 use super::query::{Named, Query, boolean};
 use super::reply::{Refusal, Reply, json};
-use crate::error::{Error, Result, error};
+use crate::error::{Context, Error, Result, error};
 use crate::message::{
     Batch, Bookmark, MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES, Metadata, Seq, check_type,
 };
 use crate::server::access::Right;
 use crate::server::session::Session;
 use crate::server::{blocking, intake, publishing};
-use crate::text::{self, Decoder, Delivery, Entry};
+use crate::text::{self, Decoder, Delivery, Entry, Unicode};
 
 /// Room for the largest batch in base64, or for the longest line.
 const MAX_LINES_BYTES: usize = 4 * MAX_BATCH_BYTES;
@@ -109,7 +111,9 @@ impl Order {
             return batch.push_with(type_name, body, &self.metadata).map(|()| (batch, gaps));
         }
         let mut decoder = Decoder::new(self.metadata, self.delivery);
-        for (line, number) in body.split(|&byte| byte == b'\n').zip(1u64..) {
+        let mut lines = Vec::with_capacity(body.len());
+        Unicode::new(body).read_to_end(&mut lines).context("cannot read the body")?;
+        for (line, number) in lines.split(|&byte| byte == b'\n').zip(1u64..) {
             let added = decoder.decode(line).and_then(|entry| match entry {
                 Entry::Message { type_name, payload, metadata } => {
                     batch.push_with(&type_name, payload, metadata)

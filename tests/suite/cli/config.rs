@@ -86,8 +86,6 @@ fn a_mistake_gives_its_line_and_never_a_token() {
             ran.stderr
         );
     }
-    site.write("bad.toml", b"\xff\xfew\0o\0");
-    assert_refused(Config::load(site.path("bad.toml")), ErrorKind::InvalidInput, &["UTF-8"]);
     site.write("bad.toml", format!("listen = {}", "[".repeat(100_000)));
     assert_refused(Config::load(site.path("bad.toml")), ErrorKind::InvalidInput, &["line 1"]);
     site.write("bad.toml", "#".repeat(5 << 20));

@@ -13,6 +13,7 @@ mod publish;
 mod reload;
 mod reports;
 mod routes;
+pub mod saved_files;
 mod serve;
 mod subscribers;
 mod tail;

@@ -103,3 +103,13 @@ fn sync_is_done_before_the_reply() {
         assert!(web.channel().status().unwrap().syncs > before);
     }
 }
+
+#[test]
+fn lines_of_json_are_read_however_they_were_saved() {
+    let web = Web::start("1MiB");
+    let lines = "{\"type\":\"a\",\"text\":\"\u{10a}\"}\n".repeat(2);
+    for form in crate::cli::saved_files::forms(&lines) {
+        assert_eq!(web.post("", form).ok()["count"], 2);
+    }
+    assert!(web.stored().iter().all(|message| message["text"] == "\u{10a}"));
+}

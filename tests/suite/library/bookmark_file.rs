@@ -43,11 +43,9 @@ fn a_file_loads_however_an_editor_saved_it() {
 fn a_file_of_anything_else_is_refused_by_name() {
     let site = Site::new();
     let word = bookmark(42).to_string();
-    let utf16 = format!("\u{feff}{word}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (content, cause) in [
         (b"yesterday".to_vec(), "yesterday"),
         (format!("{word}\n{word}\n").into(), "invalid bookmark"),
-        (utf16, "UTF-8"),
         ("€".repeat(5000).into(), "too long"),
     ] {
         fs::write(site.path("mark"), content).unwrap();

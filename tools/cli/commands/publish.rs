@@ -130,18 +130,19 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
             }),
         Source::Jsonl(input) => {
             let mut decoder = Decoder::new(metadata, delivery);
-            sender.send_lines(Lines::new(input, text::MAX_LINE_BYTES), |sender, line| match decoder
-                .decode(line)?
-            {
-                Entry::Message { type_name, payload, metadata } => {
-                    sender.add(&type_name, payload, metadata)
-                }
-                Entry::Gap(gap) => {
-                    gaps += 1;
-                    output::report(format_args!("line {}: gap: {gap}", sender.line))
-                }
-                Entry::Blank => Ok(()),
-            })
+            sender.send_lines(
+                Lines::new(input.into_text(), text::MAX_LINE_BYTES),
+                |sender, line| match decoder.decode(line)? {
+                    Entry::Message { type_name, payload, metadata } => {
+                        sender.add(&type_name, payload, metadata)
+                    }
+                    Entry::Gap(gap) => {
+                        gaps += 1;
+                        output::report(format_args!("line {}: gap: {gap}", sender.line))
+                    }
+                    Entry::Blank => Ok(()),
+                },
+            )
         }
     }?;
     Ok(Outcome::after_losses(gaps))

@@ -13,7 +13,6 @@ use crate::poll::readiness;
 
 const READ_BYTES: usize = 128 << 10;
 
-#[derive(Debug)]
 pub struct Lines {
     input: Input,
     limit_bytes: usize,
@@ -59,9 +58,9 @@ impl Lines {
             (self.start, self.searched) = (0, self.end);
         }
         self.buffer.resize(self.buffer.len().max(self.end + READ_BYTES), 0);
-        let Input { file, name } = &mut self.input;
+        let Input { content, name, .. } = &mut self.input;
         let room = &mut self.buffer[self.end..][..READ_BYTES];
-        match file.read(room).context(format_args!("cannot read {name}"))? {
+        match content.read(room).context(format_args!("cannot read {name}"))? {
             0 if self.end == 0 => return Ok(false),
             // The last line lacks its end.
             0 => (room[0], self.end) = (b'\n', self.end + 1),

@@ -7,8 +7,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::sync::Arc;
 
 use bytesize::ByteSize;
+use ringbus::text::Unicode;
 
 pub use delivery::DeliveryArgs;
 pub use lines::Lines;
@@ -16,9 +18,10 @@ pub use lines::Lines;
 use crate::outcome::{Context, Failure, Result};
 
 /// An open input, and what errors call it.
-#[derive(Debug)]
 pub struct Input {
-    file: File,
+    file: Arc<File>,
+    /// The file's bytes, or its text.
+    content: Box<dyn Read>,
     name: String,
 }
 
@@ -31,13 +34,19 @@ impl Input {
                 (io::stdin().as_fd().try_clone_to_owned().map(File::from), "standard input".into())
             }
         };
-        Ok(Self { file: file.context(format_args!("cannot open {name}"))?, name })
+        let file = Arc::new(file.context(format_args!("cannot open {name}"))?);
+        Ok(Self { content: Box::new(file.clone()), file, name })
+    }
+
+    /// Has it read as UTF-8, however it was saved. That is not for payloads.
+    pub fn into_text(self) -> Self {
+        Self { content: Box::new(Unicode::new(self.content)), ..self }
     }
 
     /// All of it, as one payload.
     pub fn read_whole(self, limit_bytes: usize) -> Result<Vec<u8>> {
-        let (Self { file, name }, mut bytes) = (self, Vec::new());
-        let read = file.take(limit_bytes as u64 + 1).read_to_end(&mut bytes);
+        let (Self { content, name, .. }, mut bytes) = (self, Vec::new());
+        let read = content.take(limit_bytes as u64 + 1).read_to_end(&mut bytes);
         if read.context(format_args!("cannot read {name}"))? > limit_bytes {
             return Err(too_large(&name, limit_bytes));
         }

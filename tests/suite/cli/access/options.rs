@@ -44,7 +44,6 @@ fn a_token_file_is_read_as_people_save_it_and_beats_the_variable() {
     }
     stat(b"\n").ends(2, "empty");
     stat(format!("# mine\n{}", token("a")).as_bytes()).ends(2, "one line");
-    stat(b"\xff\xfea\0").ends(2, "UTF-8");
 }
 
 #[test]
