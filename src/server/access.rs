@@ -2,18 +2,22 @@
 //!
 //! Rules only grant. A client has the sum of the rules that match it, and nothing else.
 
+mod rights;
+
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use ipnet::IpNet;
 use nix::unistd::{Gid, Group};
-use regex::RegexSet;
 use subtle::ConstantTimeEq;
 
 use super::users::is_owner;
 use crate::error::{Context, Result, error};
 use crate::message::Selection;
-use crate::wire::{End, Token, check_channel_name};
+use crate::wire::{DEAD_LETTER_CHANNEL, End, Token, check_channel_name};
+use rights::Grant;
+pub use rights::Right;
+pub(super) use rights::Rights;
 
 /// Shorter tokens could be guessed.
 const MIN_TOKEN_BYTES: usize = 16;
@@ -51,17 +55,6 @@ pub enum Who {
     Group(String),
 }
 
-/// Something that a client may do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Right {
-    /// Read messages, and list types and clients.
-    Read,
-    /// Send messages.
-    Publish,
-    /// All that, and manage channels. Only a token can have it.
-    Admin,
-}
-
 /// Where a connection comes from.
 #[derive(Clone, Debug)]
 pub(super) enum Peer {
@@ -80,18 +73,6 @@ enum Subject {
     Group(Gid),
 }
 
-#[derive(Debug, PartialEq)]
-struct Grant {
-    rights: Vec<Right>,
-    channels: Option<Vec<String>>,
-    /// Anchored at both ends.
-    types: Option<String>,
-}
-
-/// What one client may do.
-#[derive(Clone, Debug)]
-pub(super) struct Rights(Vec<Arc<Grant>>);
-
 impl Policy {
     pub fn new(rules: &[Rule]) -> Result<Self> {
         let checked = rules.iter().zip(1..).map(|(rule, number)| {
@@ -108,21 +89,31 @@ impl Policy {
         self.0.iter().any(|(subject, _)| matches!(subject, Subject::Group(_)))
     }
 
+    /// Whether a local client may be passed descriptors. Whoever has one can lock or cut the file,
+    /// and so stop the whole server.
+    pub fn lets_map(&self, peer: &Peer) -> bool {
+        matches!(peer, Peer::Local { user, .. } if is_owner(*user))
+            || self.covering(peer, None).any(|(_, grant)| grant.rights.contains(&Right::Map))
+    }
+
     pub fn rights(&self, peer: &Peer, token: Option<&Token>) -> Result<Rights> {
         let everywhere = |rights: &[Right]| {
-            Ok(Rights(vec![Arc::new(Grant { rights: rights.into(), channels: None, types: None })]))
+            let grant = |channels| Arc::new(Grant { rights: rights.into(), channels, types: None });
+            Ok(Rights(vec![grant(None), grant(Some(vec![DEAD_LETTER_CHANNEL.to_owned()]))]))
         };
         match peer {
             Peer::Local { user, .. } if is_owner(*user) => {
                 return everywhere(&[Right::Admin]);
             }
             Peer::Remote(address) if self.0.is_empty() && is_loopback(address.ip()) => {
-                return everywhere(&[Right::Read, Right::Publish]);
+                return everywhere(&[Right::Take, Right::Publish]);
             }
             _ => {}
         }
+        // Mapping is a way to use other rights, and lets nobody in.
+        let lets_in = |grant: &Grant| grant.rights.iter().any(|right| *right != Right::Map);
         let matching: Vec<_> =
-            self.0.iter().filter(|(subject, _)| subject.covers(peer, token)).collect();
+            self.covering(peer, token).filter(|(_, grant)| lets_in(grant)).collect();
         if token.is_some()
             && !matching.iter().any(|(subject, _)| matches!(subject, Subject::Token(_)))
         {
@@ -139,6 +130,14 @@ impl Policy {
                 Err(error!(Denied, "access denied: {} has no rights without a token", address.ip()))
             }
         }
+    }
+
+    fn covering(
+        &self,
+        peer: &Peer,
+        token: Option<&Token>,
+    ) -> impl Iterator<Item = &(Subject, Arc<Grant>)> {
+        self.0.iter().filter(move |(subject, _)| subject.covers(peer, token))
     }
 }
 
@@ -165,7 +164,7 @@ pub(super) fn check_who(who: &Who) -> Result<()> {
 
 pub(super) fn check_rights(rule: &Rule) -> Result<()> {
     let fault = if rule.rights.is_empty() {
-        "the rule grants nothing: give it read, publish or admin"
+        "the rule grants nothing: give it a right, such as read or publish"
     } else if rule.channels.as_ref().is_some_and(Vec::is_empty) || rule.types.as_deref() == Some("")
     {
         "the rule grants nothing: name some channels and types, or leave the key out for all"
@@ -173,6 +172,12 @@ pub(super) fn check_rights(rule: &Rule) -> Result<()> {
         && (rule.types.is_some() || !matches!(rule.who, Who::Token(_)))
     {
         "admin needs a token, and cannot be limited by type"
+    } else if rule.rights.contains(&Right::Take) && rule.types.is_some() {
+        "take cannot be limited by type, since a subscriber may select any"
+    } else if rule.rights.contains(&Right::Map)
+        && (rule.types.is_some() || rule.channels.is_some() || !matches!(rule.who, Who::Group(_)))
+    {
+        "map needs a group, and cannot be limited by channel or type; give it a rule of its own"
     } else {
         return Ok(());
     };
@@ -229,59 +234,5 @@ impl Subject {
             (Self::Group(group), Peer::Local { groups, .. }) => groups.contains(group),
             _ => false,
         }
-    }
-}
-
-impl Rights {
-    /// Whether it has any right in this channel.
-    pub fn sees(&self, channel: &str) -> bool {
-        self.in_channel(channel).next().is_some()
-    }
-
-    pub fn require_any(&self, channel: &str) -> Result<()> {
-        self.sees(channel)
-            .then_some(())
-            .ok_or_else(|| error!(Denied, "access denied: no rights in channel {channel:?}"))
-    }
-
-    /// Fails unless it has the right in this channel for some types. Says whether for all.
-    pub fn require(&self, right: Right, channel: &str) -> Result<bool> {
-        match self.granting(right, channel).map(|grant| grant.types.is_none()).max() {
-            Some(all_types) => Ok(all_types),
-            None if right == Right::Admin => Err(error!(
-                Denied,
-                "access denied: managing channel {channel:?} needs the Unix socket or an admin token"
-            )),
-            None => Err(error!(
-                Denied,
-                "access denied: no right to {} in channel {channel:?}",
-                if right == Right::Read { "read" } else { "publish" }
-            )),
-        }
-    }
-
-    /// The types for which it has the right in this channel; `None` for all. This compiles them.
-    pub fn types(&self, right: Right, channel: &str) -> Result<Option<RegexSet>> {
-        if self.require(right, channel)? {
-            return Ok(None);
-        }
-        let patterns = self.granting(right, channel).filter_map(|grant| grant.types.as_ref());
-        RegexSet::new(patterns).map(Some).map_err(|cause| {
-            error!(Denied, "access denied: the rules for this client are too large: {cause}")
-        })
-    }
-
-    fn granting(&self, right: Right, channel: &str) -> impl Iterator<Item = &Grant> {
-        self.in_channel(channel).filter(move |grant| {
-            grant.rights.contains(&right) || grant.rights.contains(&Right::Admin)
-        })
-    }
-
-    fn in_channel(&self, channel: &str) -> impl Iterator<Item = &Grant> {
-        let names_it = move |names: &Vec<String>| names.iter().any(|name| name == channel);
-        self.0
-            .iter()
-            .map(|grant| &**grant)
-            .filter(move |grant| grant.channels.as_ref().is_none_or(names_it))
     }
 }

@@ -94,7 +94,13 @@ impl Accepted {
                     true => blocking(move || Ok(groups_of(credentials))).await?,
                     false => Vec::new(),
                 };
-                Ok((Socket::Unix(socket), Ok(Peer::Local { user, groups })))
+                let peer = Peer::Local { user, groups };
+                // Only the first kind carries descriptors.
+                let socket = match gate.policy.lets_map(&peer) {
+                    true => Socket::Unix(socket),
+                    false => Socket::Other(Box::new(socket)),
+                };
+                Ok((socket, Ok(peer)))
             }
             Self::Tcp(socket, from) => {
                 let mut first = [0];

@@ -208,7 +208,7 @@ impl Access {
         };
         let rule = Rule {
             who,
-            rights: source.each(table.rights, right)?,
+            rights: source.each(table.rights, |name| name.parse::<Right>())?,
             channels: table
                 .channels
                 .map(|names| {
@@ -248,14 +248,5 @@ fn when_full(name: String) -> Result<WhenFull> {
         "overwrite" => Ok(WhenFull::Overwrite),
         "wait" => Ok(WhenFull::Wait),
         _ => Err(error!(InvalidInput, "unknown when_full {name:?}: expected overwrite or wait")),
-    }
-}
-
-fn right(name: String) -> Result<Right> {
-    match name.to_ascii_lowercase().as_str() {
-        "read" => Ok(Right::Read),
-        "publish" => Ok(Right::Publish),
-        "admin" => Ok(Right::Admin),
-        _ => Err(error!(InvalidInput, "unknown right {name:?}: expected read, publish or admin")),
     }
 }

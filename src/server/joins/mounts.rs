@@ -58,10 +58,9 @@ pub async fn forward(mut session: Session, link: &mut Link, mut request: Request
         | Request::Epochs { .. }
         | Request::Attach { .. } => None,
         Request::Publish { .. } | Request::Import { .. } => Some(Right::Publish),
-        Request::Read { .. }
-        | Request::Types { .. }
-        | Request::Clients { .. }
-        | Request::Work { .. } => Some(Right::Read),
+        Request::Read { .. } | Request::Types { .. } | Request::Clients { .. } => Some(Right::Read),
+        // What it asks later is passed on unseen, so even one that only browses needs this.
+        Request::Work { .. } => Some(Right::Take),
         Request::Subscribers {
             about: SubscriberRequest::List | SubscriberRequest::Status { .. },
             ..

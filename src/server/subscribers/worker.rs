@@ -13,6 +13,7 @@ use super::round::{Books, no_subscriber};
 use super::subscriber::Subscriber;
 use crate::error::{Result, error};
 use crate::message::Taken;
+use crate::server::access::Right;
 use crate::server::hosted::Hosted;
 use crate::server::link::Link;
 use crate::server::news::Listener;
@@ -82,6 +83,9 @@ pub async fn serve(
                 return Err(error!(Protocol, "a worker may not send {tag:?}"));
             }
             let ask = parse_json(content)?;
+            if !matches!(ask, Ask::Browse { .. } | Ask::Await { .. } | Ask::Leave) {
+                session.rights.require(Right::Take, &worker.channel.name)?;
+            }
             if awaiting.take().is_some() {
                 put_json(&mut link.out, Tag::Reply, &Answer::default());
             }

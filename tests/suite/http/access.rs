@@ -35,36 +35,6 @@ fn ask(web: &Web, name: &str, method: &str, path: &str, body: &str) -> Answer {
 }
 
 #[test]
-fn each_token_has_exactly_the_rights_of_its_rules() {
-    let web = Web::configured(Site::new(), RULES);
-    web.publisher().send("pick.A", b"").unwrap();
-    for (method, path, allowed) in [
-        ("GET", "/channels/main", "reader publisher picks"),
-        ("GET", "/channels/side", "reader publisher"),
-        ("GET", "/channels/main/types", "reader picks"),
-        ("GET", "/channels/main/clients", "reader"),
-        ("GET", "/channels/main/readers", "reader"),
-        ("GET", "/channels/main/subscribers", "reader"),
-        ("GET", "/channels/main/messages?follow=false", "reader picks"),
-        ("GET", "/channels/main/messages/1", "reader picks"),
-        ("GET", "/mounts", "reader publisher"),
-        ("POST", "/channels/main/messages?type=pick.A", "publisher picks"),
-        ("POST", "/channels/main/messages?type=alarm", "publisher"),
-        ("POST", "/channels/side/messages?type=pick.A", "publisher"),
-    ] {
-        let path = &format!("/api{path}");
-        for name in ["reader", "publisher", "picks"] {
-            let status = if allowed.contains(name) { 200 } else { 403 };
-            assert_eq!(ask(&web, name, method, path, "").status, status, "{name}: {path}");
-        }
-        ask(&web, "stranger", method, path, "").refused(401, &["does not know this token"]);
-        let answer = web.ask(method, path, &[], b"");
-        answer.refused(401, &["without a token"]);
-        assert_eq!(answer.headers["www-authenticate"], "Bearer");
-    }
-}
-
-#[test]
 fn a_right_that_is_limited_shows_nothing_beyond_it() {
     let web = Web::configured(Site::new(), RULES);
     let _reader = web.reader(Start::Now);

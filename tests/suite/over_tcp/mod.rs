@@ -1,7 +1,7 @@
 //! Remote clients on a network that fails. Every site here listens, and its clients use TCP.
 
 mod background;
-mod by_hand;
+pub mod by_hand;
 mod connections;
 mod joins;
 mod protocol;

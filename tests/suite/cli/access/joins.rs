@@ -20,7 +20,7 @@ fn far_site() -> (Site, String) {
     let mut site = Site::new();
     site.certify("localhost");
     let rules = [
-        rule("both", "rights = ['read', 'publish']"),
+        rule("both", "rights = ['take', 'publish']"),
         rule("reader", "rights = ['read']"),
         rule("picks", "rights = ['read', 'publish']\ntypes = 'pick'"),
     ];

@@ -1,9 +1,9 @@
 //! Who gets in, and what they may do.
 
 mod joins;
+mod matrix;
 mod network;
 mod options;
 mod rights;
-mod subscriber_rights;
 mod tls;
 mod users;

@@ -1,4 +1,4 @@
-//! What each rule grants over TCP.
+//! How rules add up, what holds without any, and what a pattern of types covers.
 
 use ringbus::ErrorKind::Denied;
 use ringbus::{Batch, ChannelOptions, Excess, Realm, Selection, Seq, Start};
@@ -24,39 +24,6 @@ fn abilities(realm: &Realm, name: &str) -> String {
         outcome.inspect_err(|error| assert_eq!(error.kind(), Denied, "{error}")).ok().map(|()| what)
     });
     allowed.collect::<Vec<_>>().join(" ")
-}
-
-#[test]
-fn each_token_has_exactly_the_rights_of_its_rules() {
-    let (reads, all) = ("status read types clients", "status publish read types clients resize");
-    let cases = [
-        ("reader", "rights = ['read']", reads, reads),
-        ("publisher", "rights = ['publish']", "status publish", "status publish"),
-        ("side", "rights = ['read']\nchannels = ['side']", "", reads),
-        (
-            "picks",
-            "rights = ['read', 'publish']\ntypes = 'pick.*'\nchannels = ['main']",
-            "status publish read types",
-            "",
-        ),
-        ("admin", "rights = ['admin']", all, all),
-        ("side-admin", "rights = ['admin']\nchannels = ['side']", "", all),
-    ];
-    let rules = cases.map(|(name, keys, ..)| rule(name, keys)).concat();
-    let site = Site::configured(&format!("{LOOPBACK}[channels.side]\nsize = '1MiB'\n{rules}"));
-    for (name, _, in_main, in_side) in cases {
-        let realm = site.connect_as(name).unwrap();
-        assert_eq!(
-            [abilities(&realm, "main"), abilities(&realm, "side")],
-            [in_main, in_side],
-            "{name}"
-        );
-    }
-    let listed = site.connect_as("side").unwrap().channels().unwrap();
-    assert!(listed.iter().map(|status| &status.channel).eq(["side"]));
-    assert_refused(site.connect_as("unknown"), Denied, &["does not know this token"]);
-    assert_refused(ringbus::connect(site.address()), Denied, &["127.0.0.1 has no rights"]);
-    site.assert_log_has_no_token();
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Command;
 
 use crate::cli::configured::{rule, under};
@@ -12,6 +13,8 @@ use crate::cli::{Ran, wait_for_output};
 use crate::harness::{Process, Site};
 
 const GROUP: &str = "4242";
+/// A server that runs under this takes every local client for a stranger.
+pub const AMONG_STRANGERS: &[&str] = &["unshare", "--map-group", GROUP];
 
 /// A site, and the way to be a stranger there.
 struct Visit {
@@ -21,7 +24,7 @@ struct Visit {
 
 /// Runs a test for each kind of stranger that this user can be.
 fn for_each_stranger(test: impl Fn(&Visit)) {
-    let mut ways: Vec<(&[&str], &[&str])> = vec![(&["unshare", "--map-group", GROUP], &[])];
+    let mut ways: Vec<(&[&str], &[&str])> = vec![(AMONG_STRANGERS, &[])];
     if rustix::process::geteuid().is_root() {
         ways.push((&[], &["setpriv", "--reuid=4141", "--regid=4141", "--groups", GROUP]));
     }
@@ -73,6 +76,8 @@ fn another_user_is_kept_out_unless_a_rule_names_its_group() {
         visit.run(&["stat"]).ends(1, "denied");
         visit.admit("4343", "rights = ['read']");
         visit.run(&["stat"]).ends(1, "may not use this realm");
+        visit.admit(GROUP, "rights = ['map']");
+        visit.run(&["stat"]).ends(1, "may not use this realm");
         visit.admit(GROUP, "rights = ['read']");
         visit.run(&["stat"]).ok();
         visit.site.reload("");
@@ -83,29 +88,43 @@ fn another_user_is_kept_out_unless_a_rule_names_its_group() {
 #[test]
 fn a_group_is_let_in_as_readers_or_as_publishers() {
     for_each_stranger(|visit| {
-        visit.admit(GROUP, "rights = ['publish']");
+        visit.admit(GROUP, "rights = ['publish', 'map']");
         visit.run(&["pub", "t", "unmapped"]).ok();
         visit.run(&["tail", "--no-follow"]).ends(1, "no right to read");
-        visit.admit(GROUP, "rights = ['publish', 'read']");
+        visit.admit(GROUP, "rights = ['publish', 'read', 'map']");
         visit.run(&["pub", "t", "mapped"]).ok();
         visit.run(&["channel", "create", "new"]).ends(1, "admin token");
-        visit.admit(GROUP, "rights = ['read']");
+        visit.admit(GROUP, "rights = ['read', 'map']");
         visit.run(&["pub", "t", "x"]).ends(1, "no right to publish");
         assert_eq!(visit.follow("unmapped\nmapped\n").1.as_deref(), Some("r--s"));
     });
 }
 
 #[test]
-fn a_user_who_is_limited_by_type_gets_no_mapping_and_can_be_cut_off() {
+fn without_the_right_to_map_a_user_holds_none_of_the_realms_files_and_can_be_cut_off() {
     for_each_stranger(|visit| {
-        visit.admit(GROUP, "rights = ['read', 'publish']\ntypes = 'public'");
+        let others = "[[access]]\ngroup = 4343\nrights = ['map']";
+        visit.admit(GROUP, &format!("rights = ['take', 'publish']\n{others}"));
+        visit.run(&["pub", "t", "sent"]).ok();
+        let (mut tail, mapping) = visit.follow("sent\n");
+        let open = fs::read_dir(format!("/proc/{}/fd", tail.0.id())).unwrap();
+        let mut open = open.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
+        let is_the_realms = |path: &PathBuf| path.parent() == Some(&visit.site.dir());
+        assert_eq!((mapping, open.find(is_the_realms)), (None, None));
+        visit.admit("4343", "rights = ['read']");
+        assert_eq!(tail.wait().code(), Some(1));
+    });
+}
+
+#[test]
+fn a_user_who_is_limited_by_type_gets_no_mapping() {
+    for_each_stranger(|visit| {
+        let map = format!("[[access]]\ngroup = {GROUP}\nrights = ['map']");
+        visit.admit(GROUP, &format!("rights = ['read', 'publish']\ntypes = 'public'\n{map}"));
         visit.site.run_as("ours", &["pub", "private", "hidden"]).ok();
         visit.run(&["pub", "private", "x"]).ends(1, "no right to publish type");
         visit.run(&["pub", "public", "shown"]).ok();
-        let (mut tail, mapping) = visit.follow("shown\n");
-        assert_eq!(mapping, None);
-        visit.admit("4343", "rights = ['read']");
-        assert_eq!(tail.wait().code(), Some(1));
+        assert_eq!(visit.follow("shown\n").1, None);
     });
 }
 
