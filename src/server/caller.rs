@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsAcceptor;
 
 use super::access::{Peer, is_loopback};
+use super::budget::Share;
 use super::gate::Gate;
 use super::link::Socket;
 use super::listen::{MAX_CONNECTIONS, Protocol};
@@ -33,6 +34,7 @@ pub(super) enum Accepted {
 #[derive(Clone, Debug)]
 pub(super) struct Caller {
     pub realm: Arc<Realm>,
+    pub share: Arc<Share>,
     /// Who it is, or the refusal to give it whatever it asks.
     pub peer: Result<Peer>,
     /// When its first request must have come.
@@ -65,7 +67,7 @@ pub(super) async fn serve(
             "the server has {MAX_CONNECTIONS} connections, which is the limit"
         )),
     };
-    let caller = Caller { realm, peer, deadline, gate };
+    let caller = Caller { share: realm.budget.share(), realm, peer, deadline, gate };
     match protocol {
         Protocol::Native => session::serve(socket, caller).await,
         Protocol::DataLink(channel) => Box::pin(datalink::serve(socket, caller, channel)).await,

@@ -12,7 +12,7 @@ use super::routes::MAX_ROUTES;
 use super::{DeclaredJoin, DeclaredMount, DeclaredSubscriber, Route, Rule, web_origin};
 use crate::error::{Result, error};
 use crate::ring::check_size;
-use crate::wire::{ChannelOptions, MAX_CHANNELS, check_channel_name};
+use crate::wire::{ChannelOptions, MAIN_CHANNEL, MAX_CHANNELS, check_channel_name};
 
 pub(super) const DEFAULT_SIZE: u64 = 256 << 20;
 
@@ -42,6 +42,10 @@ pub struct Config {
     pub tls: Option<TlsFiles>,
     /// How many threads serve all connections: from 1 to 256, and by default one a core, up to 4.
     pub workers: usize,
+    /// How many bytes all connections together may hold while they wait for their clients: from
+    /// 16 MiB to 1 TiB, and 512 MiB by default. Past that, the slowest are closed. Their large
+    /// selections may take as much again.
+    pub buffer_memory: u64,
     /// Channels that must exist. One that has a size here is resized to it, unless that would drop
     /// messages. Channels that are not named are left as they are.
     pub channels: BTreeMap<String, ChannelOptions>,
@@ -99,6 +103,7 @@ impl Config {
             access: Vec::new(),
             tls: None,
             workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4)),
+            buffer_memory: 512 << 20,
             channels: BTreeMap::new(),
             subscribers: BTreeMap::new(),
             routes: BTreeMap::new(),
@@ -123,6 +128,7 @@ impl Config {
         self.size.map(check_size).transpose()?;
         check_flush_interval(self.flush_interval)?;
         check_workers(self.workers)?;
+        check_buffer_memory(self.buffer_memory)?;
         let addresses: Vec<_> = self.ports().map(|(address, _)| address).collect();
         for (index, address) in addresses.iter().enumerate() {
             if address.port() != 0 && addresses[..index].contains(address) {
@@ -131,11 +137,11 @@ impl Config {
         }
         self.datalink.iter().try_for_each(|it| check_channel_name(&it.channel))?;
         self.http_hosts.iter().try_for_each(|name| web_origin::check_name(name))?;
-        if self.channels.len() > MAX_CHANNELS {
-            let count = self.channels.len();
+        let count = 1 + self.channels.keys().filter(|name| *name != MAIN_CHANNEL).count();
+        if count > MAX_CHANNELS {
             return Err(error!(
                 InvalidInput,
-                "{count} channels are declared, and the limit is {MAX_CHANNELS}"
+                "{count} channels are declared, counting main, and the limit is {MAX_CHANNELS}"
             ));
         }
         for (name, options) in &self.channels {
@@ -207,6 +213,16 @@ pub(super) fn check_flush_interval(interval: Duration) -> Result<Duration> {
     Err(error!(
         InvalidInput,
         "invalid flush interval {interval:?}: it may be from 1 ms to 1 minute"
+    ))
+}
+
+pub(super) fn check_buffer_memory(bytes: u64) -> Result<u64> {
+    if (16 << 20..=1 << 40).contains(&bytes) {
+        return Ok(bytes);
+    }
+    Err(error!(
+        InvalidInput,
+        "invalid buffer memory of {bytes} bytes: it may be from 16 MiB to 1 TiB"
     ))
 }
 

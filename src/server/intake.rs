@@ -56,8 +56,8 @@ impl Parcel {
         (self.crc, self.number) = (crc.finalize(), stamp.number);
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
+    pub fn held_bytes(&self) -> usize {
+        self.bytes.capacity()
     }
 }
 
@@ -86,11 +86,11 @@ pub(super) async fn store(
     if let Some(end) = at_once(channel, |intake| intake.try_store(channel, ticket, parcel))? {
         return Ok(end);
     }
-    let (channel, ticket, taken) = (channel.clone(), ticket.clone(), std::mem::take(parcel));
-    let end;
-    (end, *parcel) =
-        blocking(move || Ok((store_patiently(&channel, &ticket, &taken)?, taken))).await?;
-    Ok(end)
+    let ticket = ticket.clone();
+    aside(channel, parcel, move |intake, channel, parcel| {
+        intake.try_store(channel, &ticket, parcel)
+    })
+    .await
 }
 
 /// As [`store`], for a thread that may wait.
@@ -99,7 +99,14 @@ pub(super) fn store_patiently(
     ticket: &Ticket,
     parcel: &Parcel,
 ) -> Result<Bookmark> {
-    patiently(channel, |intake| intake.try_store(channel, ticket, parcel))
+    let started = Instant::now();
+    loop {
+        let outcome = lock(&channel.intake).try_store(channel, ticket, parcel)?;
+        match outcome {
+            Ok(end) => return Ok(end),
+            Err(blocked) => thread::sleep(pause(channel, blocked, started)?),
+        }
+    }
 }
 
 /// Stores a batch for a sender that never sends it again, and so needs no stamp. Returns the place
@@ -108,14 +115,7 @@ pub(super) async fn store_once(channel: &Arc<Hosted>, batch: &mut Batch) -> Resu
     if let Some(end) = at_once(channel, |intake| intake.try_append(channel, batch.body()))? {
         return Ok(end);
     }
-    let (channel, taken) = (channel.clone(), std::mem::take(batch));
-    let outcome;
-    (outcome, *batch) = blocking(move || {
-        let body = taken.body();
-        Ok((patiently(&channel, |intake| intake.try_append(&channel, body)), taken))
-    })
-    .await?;
-    outcome
+    aside(channel, batch, |intake, channel, batch| intake.try_append(channel, batch.body())).await
 }
 
 /// Makes the attempt on this worker, if that is unlikely to stall it.
@@ -129,18 +129,36 @@ fn at_once(
     intake.map_or(Ok(None), |mut intake| Ok(attempt(&mut intake)?.ok()))
 }
 
-fn patiently(channel: &Hosted, attempt: impl Fn(&mut Intake) -> Attempt) -> Result<Bookmark> {
+/// Makes attempts on another thread until one succeeds. It has no thread between them, so any number
+/// of connections can wait for a full ring.
+async fn aside<T: Default + Send + 'static>(
+    channel: &Arc<Hosted>,
+    cargo: &mut T,
+    attempt: impl Fn(&mut Intake, &Hosted, &T) -> Attempt + Clone + Send + 'static,
+) -> Result<Bookmark> {
     let started = Instant::now();
     loop {
-        let outcome = attempt(&mut lock(&channel.intake))?;
-        match outcome.map_err(Blocked::cause) {
+        let (ours, attempt, taken) = (channel.clone(), attempt.clone(), std::mem::take(cargo));
+        let outcome;
+        (outcome, *cargo) = blocking(move || {
+            let outcome = attempt(&mut lock(&ours.intake), &ours, &taken);
+            Ok((outcome, taken))
+        })
+        .await?;
+        match outcome? {
             Ok(end) => return Ok(end),
-            Err(cause) if started.elapsed() > PATIENCE => {
-                return Err(error!(TimedOut, "channel {:?}: {}", channel.name, cause?));
-            }
-            Err(cause) => cause.map(|_| thread::sleep(RETRY_PAUSE))?,
+            Err(blocked) => tokio::time::sleep(pause(channel, blocked, started)?).await,
         }
     }
+}
+
+/// How long to wait before the next attempt, unless there is to be none.
+fn pause(channel: &Hosted, blocked: Blocked, started: Instant) -> Result<Duration> {
+    let (cause, waited) = (blocked.cause()?, started.elapsed());
+    if waited > PATIENCE {
+        return Err(error!(TimedOut, "channel {:?}: {cause}", channel.name));
+    }
+    Ok(RETRY_PAUSE.max(waited / 8))
 }
 
 impl Intake {

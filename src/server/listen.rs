@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::net::sockopt;
+use socket2::SockRef;
 use tokio::net::{TcpListener, TcpSocket, UnixListener};
 use tokio::sync::Semaphore;
 
@@ -18,6 +19,9 @@ pub(super) const MAX_CONNECTIONS: usize = 10_000;
 const BACKLOG: u32 = 4096;
 /// A peer that acknowledges nothing for this long, or takes no byte, is dropped.
 const DEAD_AFTER: Duration = Duration::from_secs(30);
+/// How much the kernel queues for a peer beyond what is in flight. Left to itself it takes
+/// megabytes for each that does not read, until all of the machine's TCP runs short of memory.
+const MAX_UNSENT_BYTES: u32 = 128 << 10;
 
 /// What is spoken on a listener's connections.
 #[derive(Clone, Debug)]
@@ -64,6 +68,7 @@ fn bind(address: SocketAddr, leaves_v4: bool) -> Result<TcpListener> {
         sockopt::set_tcp_keepidle(&socket, DEAD_AFTER / 2)?;
         sockopt::set_tcp_keepintvl(&socket, DEAD_AFTER / 6)?;
         sockopt::set_tcp_user_timeout(&socket, DEAD_AFTER.as_millis() as u32)?;
+        SockRef::from(&socket).set_tcp_notsent_lowat(MAX_UNSENT_BYTES)?;
         socket.listen(BACKLOG)
     };
     bind().context(format_args!("cannot listen on {address}"))

@@ -18,6 +18,7 @@
 mod access;
 mod admin;
 mod backlog;
+mod budget;
 mod caller;
 mod census;
 mod channels;
@@ -47,6 +48,7 @@ mod realm;
 mod reload;
 mod reports;
 mod routes;
+mod selections;
 mod session;
 mod span;
 mod subscribers;
@@ -71,7 +73,7 @@ pub use joins::declared::{DeclaredJoin, DeclaredMount};
 pub use routes::{
     Command, CommandRun, Destination, Email, Report, Route, Security, Trust, Webhook, run_command,
 };
-pub use values::{duration, listen_address, ring_size};
+pub use values::{byte_size, duration, listen_address, ring_size};
 
 use crate::error::{Context, Error, Result, error};
 use crate::wire::{MAIN_CHANNEL, ServerInfo};

@@ -69,8 +69,12 @@ pub(super) async fn serve(
             // The readers that these frames have woken go first, since a send takes a while.
             tokio::task::yield_now().await;
         }
+        if session.share().must_shrink() {
+            parcel = intake::Parcel::default();
+        }
+        session.share().keep_besides(parcel.held_bytes());
         link.flush().await?;
-        let may_shrink = !parcel.is_empty() && link.packets.pending_bytes() == 0;
+        let may_shrink = parcel.held_bytes() > 0 && link.packets.pending_bytes() == 0;
         tokio::select! {
             biased;
             error = session.until_reload() => return Err(error),

@@ -3,8 +3,10 @@
 //! The next turn is taken only when the socket has taken the last. So a slow connection costs one
 //! buffer, is lapped like any slow reader, and delays nobody.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::budget::Share;
 use super::tap::Tap;
 use super::turn::Turn;
 use super::{Realm, blocking};
@@ -15,6 +17,8 @@ use crate::message::{Bookmark, Event, Gap, Message, Seq};
 const TURN_BYTES: u64 = 256 << 10;
 /// The same for a costly selection. Its turns go to another thread, and must be worth the trip.
 const COSTLY_TURN_BYTES: u64 = 4 << 20;
+/// What a turn packs while the server is short of memory, so that slow readers need not be closed.
+const TIGHT_TURN_BYTES: usize = 16 << 10;
 /// A turn also ends after this long, and the next is then taken where it holds up no worker.
 const TURN: Duration = Duration::from_millis(2);
 
@@ -32,6 +36,11 @@ pub(super) trait Pack: Send + 'static {
     /// Puts out what it has held back. A run never outlasts a frame or a turn.
     fn end_run(&mut self, _out: &mut Vec<u8>) {}
 
+    /// What [`Self::shrink`] would give back.
+    fn held_bytes(&self) -> usize {
+        0
+    }
+
     /// Gives back its memory.
     fn shrink(&mut self) {}
 }
@@ -43,13 +52,16 @@ pub(super) struct Pump<P> {
     /// Whether its last turn ran out of time.
     is_slow: bool,
     pace: Pace,
+    share: Arc<Share>,
+    /// The largest frame that it has copied since it last gave back its memory.
+    frame_bytes: usize,
 }
 
 impl<P: Pack> Pump<P> {
-    pub fn new(tap: Tap, packer: P) -> Box<Self> {
+    pub fn new(tap: Tap, packer: P, share: Arc<Share>) -> Box<Self> {
         let from = tap.unpacker.bookmark().seq;
         let pace = Pace { since: Instant::now(), from, was_brisk: false };
-        Box::new(Self { packer, tap, is_slow: false, pace })
+        Box::new(Self { packer, tap, is_slow: false, pace, share, frame_bytes: 0 })
     }
 
     /// All up to here has been packed, or was not selected.
@@ -77,10 +89,12 @@ impl<P: Pack> Pump<P> {
 
     /// Once it has caught up: gives back its memory unless messages come briskly. Says whether it did.
     pub fn rest(&mut self) -> bool {
-        let is_quiet = !self.pace.is_brisk(self.bookmark().seq);
+        let is_quiet = !self.pace.is_brisk(self.bookmark().seq) | self.share.must_shrink();
         if is_quiet {
             self.packer.shrink();
             self.tap.unpacker.shrink();
+            self.frame_bytes = 0;
+            self.share.keep_besides(0);
         }
         is_quiet
     }
@@ -90,8 +104,13 @@ impl<P: Pack> Pump<P> {
         let selection = self.tap.unpacker.selection();
         let most_bytes = if selection.is_costly() { COSTLY_TURN_BYTES } else { TURN_BYTES };
         let mut turn = Turn::new(TURN, selection);
+        let is_tight = self.share.is_tight();
+        let out_bytes = if is_tight { TIGHT_TURN_BYTES } else { TURN_BYTES as usize };
         let is_caught_up = loop {
-            if !self.pack_frame(out, &mut turn)? || self.tap.position() - start >= most_bytes {
+            self.frame_bytes = self.frame_bytes.max(self.tap.unpacker.frame_mut().records().len());
+            if !self.pack_frame(out, out_bytes, &mut turn)?
+                || self.tap.position() - start >= most_bytes
+            {
                 break false;
             }
             match self.tap.refill()? {
@@ -104,13 +123,18 @@ impl<P: Pack> Pump<P> {
             }
         };
         self.is_slow = turn.is_over();
+        if is_tight {
+            self.packer.shrink();
+            out.shrink_to_fit();
+        }
+        self.share.keep_besides(self.frame_bytes + self.packer.held_bytes());
         Ok(is_caught_up)
     }
 
     /// Packs the rest of the open frame, unless the turn or the room ends first.
-    fn pack_frame(&mut self, out: &mut Vec<u8>, turn: &mut Turn) -> Result<bool> {
+    fn pack_frame(&mut self, out: &mut Vec<u8>, out_bytes: usize, turn: &mut Turn) -> Result<bool> {
         let Self { packer, tap, .. } = self;
-        let room = |out: &[u8]| (TURN_BYTES as usize).saturating_sub(out.len());
+        let room = |out: &[u8]| out_bytes.saturating_sub(out.len());
         while packer.has_room(room(out)) && turn.advance(&mut tap.unpacker) {
             packer.message(tap.unpacker.message(), out)?;
         }

@@ -48,7 +48,9 @@ pub(super) async fn serve(
     let told = tap.unpacker.bookmark();
     let guest = channel.guests.admit(session.describe(Role::Reader, &description, told.seq));
     let left = order.limit.unwrap_or(u64::MAX);
-    let mut pump = Pump::new(tap, Packer { guest: guest.clone(), told, run: Batch::new(), left });
+    let packer =
+        Packer { guest: guest.clone(), told, run: Batch::new(), longest_run_bytes: 0, left };
+    let mut pump = Pump::new(tap, packer, session.share().clone());
     drop(description);
     link.packets.set_limit(MAX_PACKET_BYTES);
     link.reply(&told).await?;
@@ -106,6 +108,7 @@ struct Packer {
     told: Bookmark,
     /// Selected messages with consecutive numbers, which end at `told`.
     run: Batch,
+    longest_run_bytes: usize,
     left: u64,
 }
 
@@ -133,11 +136,16 @@ impl Pack for Packer {
         if !self.run.is_empty() {
             let first = Seq::new(self.told.seq.get() + 1 - self.run.len() as u64);
             Data::Frame { first, time: self.told.guard, body: self.run.body() }.put(out);
+            self.longest_run_bytes = self.longest_run_bytes.max(self.run.bytes());
             self.run.clear();
         }
     }
 
+    fn held_bytes(&self) -> usize {
+        self.longest_run_bytes
+    }
+
     fn shrink(&mut self) {
-        self.run = Batch::new();
+        (self.run, self.longest_run_bytes) = (Batch::new(), 0);
     }
 }

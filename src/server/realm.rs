@@ -8,7 +8,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 
 use super::Config;
-use super::admin::MAX_CHANGES;
+use super::admin::{MAX_CHANGES, MAX_FAR_CHANGES};
+use super::budget::Budget;
 use super::census::MAX_CENSUSES;
 use super::channels::Channels;
 use super::directory::Directory;
@@ -16,6 +17,7 @@ use super::gate::Gate;
 use super::hosted::Hosted;
 use super::joins::Joins;
 use super::listen::{Listener, Protocol};
+use super::selections::Selections;
 use super::turn::MAX_COSTLY_TURNS;
 use super::upkeep::Rota;
 use crate::error::{Result, error};
@@ -33,10 +35,12 @@ pub(super) struct Realm {
     pub routed: Mutex<BTreeSet<(String, String)>>,
     /// Turns at changing channels for clients.
     pub changes: Arc<Semaphore>,
+    /// Turns at changes that wait for another server.
+    pub far_changes: Arc<Semaphore>,
+    pub budget: Arc<Budget>,
     rota: Rota,
     pub gate: watch::Sender<Arc<Gate>>,
-    /// Turns at compiling clients' selections.
-    pub compilers: Semaphore,
+    pub selections: Selections,
     /// Turns at reading for clients whose selections are costly.
     pub costly_turns: Semaphore,
     epoch: Instant,
@@ -67,15 +71,17 @@ impl Realm {
             http: addresses(|it| matches!(it, Protocol::Http)),
         };
         Ok(Self {
+            budget: Budget::new(config.buffer_memory as usize),
+            selections: Selections::new(config.buffer_memory as usize),
             config,
             info,
             channels,
             joins,
             routed: Mutex::default(),
             changes: Arc::new(Semaphore::new(MAX_CHANGES)),
+            far_changes: Arc::new(Semaphore::new(MAX_FAR_CHANGES)),
             rota: Rota::default(),
             gate: watch::Sender::new(Arc::new(gate)),
-            compilers: Semaphore::new(2),
             costly_turns: Semaphore::new(MAX_COSTLY_TURNS),
             epoch: Instant::now(),
             censuses: Arc::new(Semaphore::new(MAX_CENSUSES)),

@@ -119,6 +119,7 @@ fn needing_restart(running: &Config, wanted: &Config) -> impl Iterator<Item = &'
         http,
         http_hosts,
         workers,
+        buffer_memory,
         size: _,
         access: _,
         tls: _,
@@ -137,6 +138,7 @@ fn needing_restart(running: &Config, wanted: &Config) -> impl Iterator<Item = &'
         ("http", *http != running.http),
         ("http_hosts", *http_hosts != running.http_hosts),
         ("workers", *workers != running.workers),
+        ("buffer_memory", *buffer_memory != running.buffer_memory),
     ];
     changes.into_iter().filter_map(|(setting, has_changed)| has_changed.then_some(setting))
 }

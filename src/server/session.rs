@@ -1,13 +1,15 @@
 //! Answers one connection's request, after checking the right to make it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tokio::time::timeout_at;
 
 use super::access::{Peer, Right, Rights};
+use super::budget::Share;
 use super::caller::{Caller, REQUEST_TIMEOUT};
 use super::link::{Link, Socket};
-use super::{Realm, admin, blocking, imports, joins, publishing, reading, subscribers};
+use super::selections::Room;
+use super::{Realm, admin, blocking, imports, joins, lock, publishing, reading, subscribers};
 use crate::error::{Error, Result, error};
 use crate::message::{Selection, SelectionSource, Seq, Time};
 use crate::ring::{ClientInfo, Role};
@@ -26,10 +28,12 @@ pub(super) struct Session {
     peer: Peer,
     program: String,
     pid: u32,
+    /// For the selection that it has had compiled.
+    room: Mutex<Room>,
 }
 
 pub(super) async fn serve(socket: Socket, caller: Caller) {
-    let mut link = Link::new(socket);
+    let mut link = Link::new(socket, caller.share.clone());
     let answered = async {
         caller.peer.clone()?;
         let late = |_| error!(TimedOut, "the request did not arrive within {REQUEST_TIMEOUT:?}");
@@ -48,7 +52,15 @@ impl Session {
     pub fn admit(caller: Caller, token: Option<&Token>, program: &str, pid: u32) -> Result<Self> {
         let (realm, peer) = (caller.realm.clone(), caller.peer.clone()?);
         let rights = caller.gate.borrow().policy.rights(&peer, token)?;
-        Ok(Self { realm, rights, caller, peer, program: cut(program, MAX_PROGRAM_BYTES), pid })
+        Ok(Self {
+            realm,
+            rights,
+            caller,
+            peer,
+            program: cut(program, MAX_PROGRAM_BYTES),
+            pid,
+            room: Mutex::default(),
+        })
     }
 
     async fn answer(self, link: &mut Link, mut request: Request) -> Result<()> {
@@ -135,9 +147,14 @@ impl Session {
             return Ok(Selection::all());
         }
         let (rights, channel) = (self.rights.clone(), channel.to_owned());
-        // Compiling can take long and much memory, so few do it at once.
-        let _turn = self.realm.compilers.acquire().await;
-        blocking(move || Ok(source.compile()?.within(rights.types(Right::Read, &channel)?))).await
+        let narrow = move |all: Selection| Ok(all.within(rights.types(Right::Read, &channel)?));
+        let (selection, room) = self.realm.selections.compile(source, narrow).await?;
+        *lock(&self.room) = room;
+        Ok(selection)
+    }
+
+    pub fn share(&self) -> &Arc<Share> {
+        &self.caller.share
     }
 
     pub async fn until_reload(&mut self) -> Error {

@@ -23,10 +23,14 @@ pub fn listen_address(text: &str) -> Result<SocketAddr> {
         })
 }
 
-/// Reads the size of a ring, such as `256MiB` or `2 GB`.
-pub fn ring_size(text: &str) -> Result<u64> {
-    let size: ByteSize = text.trim().parse().map_err(|_| {
+/// Reads a size, such as `256MiB` or `2 GB`.
+pub fn byte_size(text: &str) -> Result<u64> {
+    text.trim().parse().map(|ByteSize(bytes)| bytes).map_err(|_| {
         error!(InvalidInput, "invalid size {text:?}: expected one such as 64KiB, 256MiB or 2GB")
-    })?;
-    check_size(size.0)
+    })
+}
+
+/// Reads the size of a ring.
+pub fn ring_size(text: &str) -> Result<u64> {
+    check_size(byte_size(text)?)
 }

@@ -7,6 +7,7 @@ use super::losses::Losses;
 use super::reply;
 use crate::error::Result;
 use crate::message::{Bookmark, Gap, Message, Selection, Start};
+use crate::server::budget::Share;
 use crate::server::hosted::Hosted;
 use crate::server::news::Listener;
 use crate::server::pump::{Pack, Pump};
@@ -35,10 +36,11 @@ impl Feed {
         selection: Selection,
         start: Start,
         packer: Packer,
+        share: Arc<Share>,
     ) -> Result<Self> {
         let (news, channel) = (Listener::new(channel)?, channel.clone());
         let tap = blocking(move || Tap::open(channel, selection, start)).await?;
-        Ok(Self { pump: Pump::new(tap, packer), news })
+        Ok(Self { pump: Pump::new(tap, packer, share), news })
     }
 
     pub fn bookmark(&self) -> Bookmark {

@@ -26,7 +26,7 @@ impl Login {
     pub async fn new(caller: &Caller, token: Option<Token>, channel: &str) -> Result<Self> {
         let rights = Session::admit(caller.clone(), token.as_ref(), "", 0).map(|it| it.rights);
         let channel = channel.to_owned();
-        let _turn = caller.realm.compilers.acquire().await;
+        let _turn = caller.realm.selections.compilers.acquire().await;
         blocking(move || {
             let types = |right| rights.clone()?.types(right, &channel);
             Ok(Self { token, readable: types(Right::Read), writable: types(Right::Publish) })

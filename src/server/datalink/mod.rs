@@ -65,9 +65,9 @@ async fn open(socket: Socket, caller: &Caller) -> Result<Link> {
     let first = socket.read_u8().await.context("cannot read the request")?;
     if first == websocket::FIRST_BYTE {
         let socket = websocket::accept(socket, &caller.realm.config.http_hosts).await?;
-        return Ok(Link::new(Socket::Other(Box::new(socket))));
+        return Ok(Link::new(Socket::Other(Box::new(socket)), caller.share.clone()));
     }
-    let mut link = Link::new(Socket::Other(socket));
+    let mut link = Link::new(Socket::Other(socket), caller.share.clone());
     link.packets.room()[0] = first;
     link.packets.received(1);
     Ok(link)

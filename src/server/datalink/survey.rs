@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::error::{Result, error};
 use crate::message::Selection;
@@ -12,7 +12,7 @@ use crate::server::span::Mark;
 use crate::server::{Realm, blocking};
 use crate::wire::Page;
 
-/// How many are taken at once. Others wait, since after a restart all clients ask together.
+/// How many exist at once. Others wait, since after a restart all clients ask together.
 static SURVEYS: Semaphore = Semaphore::const_new(4);
 /// A list is one frame, and this many streams make it about 35 MB.
 const MAX_LISTED: usize = 100_000;
@@ -25,6 +25,7 @@ pub struct Survey {
     pub latest: Option<Mark>,
     /// Those that it has asked for, in the order of their names.
     pub listed: Vec<Held>,
+    _turn: Option<SemaphorePermit<'static>>,
 }
 
 pub async fn take(
@@ -33,9 +34,9 @@ pub async fn take(
     readable: Selection,
     wanted: Option<Selection>,
 ) -> Result<Survey> {
-    let _turn = SURVEYS.acquire().await;
+    let survey = Survey { _turn: SURVEYS.acquire().await.ok(), ..Survey::default() };
     let mut listing = Listing::new(realm.clone(), channel.clone(), readable);
-    let mut state = Box::new((Survey::default(), wanted));
+    let mut state = Box::new((survey, wanted));
     loop {
         let Page { items, last } = listing.next_page().await?;
         state = blocking(move || {

@@ -11,8 +11,10 @@ use tokio::time::{Instant, timeout_at};
 use super::PATIENCE;
 use super::reply::{Refusal, Reply};
 use crate::error::error;
+use crate::server::budget::{Share, Stake};
 
-/// Only a few bodies that are larger than this are held at a time. The others wait.
+/// Only a few bodies that are larger than this are worked on at a time, once they have come whole.
+/// The others wait.
 pub(super) const SMALL_BODY_BYTES: usize = 64 << 10;
 static LARGE_BODIES: Semaphore = Semaphore::const_new(16);
 /// How long a whole body may take.
@@ -24,7 +26,7 @@ pub(super) struct Received {
     permit: Option<SemaphorePermit<'static>>,
 }
 
-pub(super) async fn receive(body: Body, limit_bytes: usize) -> Reply<Received> {
+pub(super) async fn receive(body: Body, limit_bytes: usize, share: &Share) -> Reply<Received> {
     let too_large = || error!(TooLarge, "the body is too large: the limit is {limit_bytes} bytes");
     if body.size_hint().lower() > limit_bytes as u64 {
         return Err(too_large().into());
@@ -36,20 +38,20 @@ pub(super) async fn receive(body: Body, limit_bytes: usize) -> Reply<Received> {
     };
     let (mut pieces, deadline) = (body.into_data_stream(), Instant::now() + LONGEST);
     let mut received = Received::default();
-    while let Some(piece) =
-        timeout_at(deadline.min(Instant::now() + PATIENCE), pieces.next()).await.map_err(late)?
-    {
+    loop {
+        let next = timeout_at(deadline.min(Instant::now() + PATIENCE), pieces.next());
+        let next = share.wait(Stake::Packet, received.bytes.capacity(), next).await;
+        let Some(piece) = next.ok_or_else(|| share.refusal())?.map_err(late)? else { break };
         let piece = piece.map_err(|cause| error!(Protocol, "the body is incomplete: {cause}"))?;
-        let length = received.bytes.len() + piece.len();
-        if length > limit_bytes {
+        if received.bytes.len() + piece.len() > limit_bytes {
             return Err(too_large().into());
         }
-        if length > SMALL_BODY_BYTES && received.permit.is_none() {
-            let busy = |_| error!(LimitReached, "too many large bodies are being received");
-            received.permit =
-                timeout_at(deadline, LARGE_BODIES.acquire()).await.map_err(busy)?.ok();
-        }
+        share.note_moved(piece.len());
         received.bytes.extend_from_slice(&piece);
+    }
+    if received.bytes.len() > SMALL_BODY_BYTES {
+        let turn = share.wait(Stake::Packet, received.bytes.capacity(), LARGE_BODIES.acquire());
+        received.permit = turn.await.ok_or_else(|| share.refusal())?.ok();
     }
     Ok(received)
 }

@@ -70,11 +70,12 @@ impl Events {
         let guest = channel.guests.admit(session.describe(Role::Reader, &description, told.seq));
         let (formatter, left) = (Formatter::default(), count.unwrap_or(u64::MAX));
         let printer = Printer { guest: guest.clone(), formatter, told, left };
+        let pump = Pump::new(tap, printer, session.share().clone());
         Ok(Self {
             session,
             news,
             guest,
-            pump: Some(Pump::new(tap, printer)),
+            pump: Some(pump),
             out: format!("retry: {RETRY_MS}\nid: {told}\n\n").into(),
             until: if follows { Seq::LIMIT } else { next_seq.previous() },
             is_caught_up: false,

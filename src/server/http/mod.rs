@@ -9,6 +9,7 @@ mod events;
 mod guard;
 mod health;
 mod listings;
+mod metered;
 mod metrics;
 mod page;
 mod places;
@@ -35,6 +36,7 @@ use tokio::task::JoinError;
 use super::caller::Caller;
 use super::link::{Io, Link, Socket};
 use crate::error::error;
+use metered::Metered;
 use reply::Refusal;
 
 /// The limit on the request line and the headers together.
@@ -74,11 +76,12 @@ fn router() -> Router {
 
 pub(super) async fn serve(socket: Socket, caller: Caller) {
     let (mut io, at_work) = (socket.into_io(), Arc::default());
+    let share = caller.share.clone();
     if let Err(cause) = converse(&mut *io, caller, &at_work).await {
         tracing::debug!("an HTTP connection failed: {cause}");
     }
     // A refusal may have left a body unread.
-    Link::new(Socket::Other(io)).finish().await;
+    Link::new(Socket::Other(io), share).finish().await;
     // The connection keeps its place until its work is done.
     drop(at_work.lock().await);
 }
@@ -99,7 +102,7 @@ async fn converse(
             .header_read_timeout(PATIENCE)
             .max_header_size(MAX_HEAD_BYTES)
             .max_buf_size(MAX_BUFFER_BYTES)
-            .serve_connection(TokioIo::new(io), service)
+            .serve_connection(TokioIo::new(Metered::new(io, caller.share.clone())), service)
     );
     tokio::select! {
         biased;

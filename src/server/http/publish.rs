@@ -59,7 +59,8 @@ pub(super) async fn answer(
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
     }
     let limit_bytes = if order.type_name.is_some() { MAX_PAYLOAD_BYTES } else { MAX_LINES_BYTES };
-    let (body, wants_sync) = (body::receive(body, limit_bytes).await?, order.wants_sync);
+    let (body, wants_sync) =
+        (body::receive(body, limit_bytes, session.share()).await?, order.wants_sync);
     let (mut batch, gaps, _body) = if may_send_all && body.bytes.len() <= SMALL_BODY_BYTES {
         order.encode(&body.bytes).map(|(batch, gaps)| (batch, gaps, body))?
     } else {

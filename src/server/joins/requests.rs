@@ -17,24 +17,31 @@ pub async fn answer(session: Session, link: &mut Link, request: JoinRequest) -> 
     match request {
         JoinRequest::Add { source, destination, options } => {
             require_admin(&rights, [&source, &destination])?;
-            change(session, link, move |joins| joins.add(source, destination, *options)).await
+            let is_far = is_far([&source, &destination]);
+            change(session, link, is_far, move |joins| joins.add(source, destination, *options))
+                .await
         }
         JoinRequest::Remove { source, destination } => {
             require_admin(&rights, [&source, &destination])?;
-            change(session, link, move |joins| joins.remove(&source, &destination)).await
+            let is_far = is_far([&source, &destination]);
+            change(session, link, is_far, move |joins| joins.remove(&source, &destination)).await
         }
         JoinRequest::Pause { source, destination, paused } => {
             require_admin(&rights, [&source, &destination])?;
-            change(session, link, move |joins| joins.pause(&source, &destination, paused)).await
+            let is_far = is_far([&source, &destination]);
+            change(session, link, is_far, move |joins| joins.pause(&source, &destination, paused))
+                .await
         }
         JoinRequest::Mount { name, address, credentials } => {
             rights.require(Right::Admin, EVERYWHERE)?;
-            change(session, link, move |joins| joins.mount(&name, &address, credentials, false))
-                .await
+            change(session, link, true, move |joins| {
+                joins.mount(&name, &address, credentials, false)
+            })
+            .await
         }
         JoinRequest::Unmount { name } => {
             rights.require(Right::Admin, EVERYWHERE)?;
-            change(session, link, move |joins| joins.unmount(&name)).await
+            change(session, link, false, move |joins| joins.unmount(&name)).await
         }
         JoinRequest::Mounts => link.reply_in_pages(list_mounts(&session)?).await,
         JoinRequest::List => reply_when_done(link, list(&session)).await,
@@ -99,10 +106,17 @@ fn may_see(rights: &Rights, info: &JoinInfo) -> bool {
     }
 }
 
+fn is_far(ends: [&End; 2]) -> bool {
+    !matches!(ends, [End::Local(_), End::Local(_)])
+}
+
+/// Changes that may wait for another server have turns of their own, and so hold up no others.
 async fn change(
     session: Session,
     link: &mut Link,
+    is_far: bool,
     work: impl FnOnce(&Joins) -> Result<()> + Send + 'static,
 ) -> Result<()> {
-    admin::carry_through(session.realm, link, |realm| work(&realm.joins)).await
+    let turns = if is_far { &session.realm.far_changes } else { &session.realm.changes }.clone();
+    admin::carry_through(session.realm, turns, link, |realm| work(&realm.joins)).await
 }

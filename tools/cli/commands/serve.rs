@@ -63,6 +63,10 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     workers: Option<usize>,
 
+    /// The memory that slow clients' buffers may take together, from 16MiB on. Past it, the slowest are closed [default: 512MiB]
+    #[arg(long, value_name = "SIZE", value_parser = ringbus::server::byte_size)]
+    buffer_memory: Option<u64>,
+
     /// The two steps of starting on demand
     #[arg(long, hide = true)]
     detach: bool,
@@ -82,6 +86,7 @@ impl Args {
         }
         config.flush_interval = self.flush_interval.unwrap_or(config.flush_interval);
         config.workers = self.workers.unwrap_or(config.workers);
+        config.buffer_memory = self.buffer_memory.unwrap_or(config.buffer_memory);
         let datalink = self.datalink.iter().map(|it| DataLink::new(*it, target.channel_name()));
         lay_over(&mut config.datalink, datalink.collect());
         lay_over(&mut config.listen, self.listen.clone());

@@ -24,6 +24,7 @@ use crate::server::caller::Caller;
 use crate::server::guests::Guest;
 use crate::server::hosted::Hosted;
 use crate::server::lock;
+use crate::server::selections::Room;
 use crate::server::session::Session;
 use crate::wire::Token;
 
@@ -47,6 +48,8 @@ pub struct Client {
     had_tls: bool,
     /// Its `MATCH` and `REJECT`.
     patterns: Selection,
+    /// For those two, in that order.
+    rooms: [Room; 2],
     /// The place after the packet that it has had last. While it streams, the feed knows better.
     position: Option<Bookmark>,
     writer: Option<Box<Writer>>,
@@ -77,6 +80,7 @@ impl Client {
             login,
             had_tls,
             patterns: Selection::all(),
+            rooms: [None, None],
             position: None,
             writer: None,
             publisher: None,
@@ -216,7 +220,8 @@ impl Client {
         if self.feed.is_none() {
             let selection = self.login.narrow(&self.patterns)?;
             let (start, packer) = (self.position.map_or(Start::Now, Start::After), self.packer()?);
-            self.feed = Some(Feed::open(&self.channel, selection, start, packer).await?);
+            let share = self.caller.share.clone();
+            self.feed = Some(Feed::open(&self.channel, selection, start, packer, share).await?);
         }
         Ok(())
     }

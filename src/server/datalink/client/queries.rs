@@ -8,6 +8,7 @@ use crate::server::datalink::command::Topic;
 use crate::server::datalink::info::Report;
 use crate::server::datalink::survey::{self, Survey};
 use crate::server::datalink::writer;
+use crate::server::selections::Room;
 use crate::server::{blocking, lock};
 
 /// As much of a pattern as the list of connections shows.
@@ -17,10 +18,12 @@ impl Client {
     /// Returns how many streams pass both patterns. A refused pattern changes nothing.
     pub(super) async fn select(&mut self, part: SelectionPart, text: &[u8]) -> Result<u64> {
         self.login.readable.clone()?;
-        let patterns = self.patterns.clone().with_part_of(&self.compile(part, text).await?, part);
+        let (compiled, room) = self.compile(part, text).await?;
+        let patterns = self.patterns.clone().with_part_of(&compiled, part);
         let (realm, channel) = (self.caller.realm.clone(), self.channel.clone());
         let streams = Listing::new(realm, channel, self.login.narrow(&patterns)?).count().await?;
         self.patterns = patterns;
+        self.rooms[usize::from(part == SelectionPart::Reject)] = room;
         self.revise_listing()?;
         let shown = String::from_utf8_lossy(&text[..text.len().min(MAX_SHOWN_BYTES)]).into_owned();
         let mut connection = lock(&self.connection);
@@ -44,8 +47,8 @@ impl Client {
             }
             _ => readable.as_ref().map(drop).map_err(Clone::clone)?,
         }
-        let pattern = match (topic, text) {
-            (Topic::Streams, b"") => self.patterns.clone(),
+        let (pattern, _room) = match (topic, text) {
+            (Topic::Streams, b"") => (self.patterns.clone(), None),
             _ => self.compile(SelectionPart::Match, text).await?,
         };
         let wanted = (topic == Topic::Streams).then(|| pattern.clone());
@@ -78,21 +81,17 @@ impl Client {
     }
 
     /// A selection that has only this part, or none if the text is empty.
-    async fn compile(&self, part: SelectionPart, text: &[u8]) -> Result<Selection> {
+    async fn compile(&self, part: SelectionPart, text: &[u8]) -> Result<(Selection, Room)> {
         if text.is_empty() {
-            return Ok(Selection::all());
+            return Ok((Selection::all(), None));
         }
         let pattern = String::from_utf8(text.to_vec())
             .map_err(|_| error!(InvalidInput, "invalid regex: it is not UTF-8"))?;
-        let _turn = self.caller.realm.compilers.acquire().await;
-        blocking(move || {
-            let compiled = Selection::of_ascii(part, &pattern);
-            // A syntax error quotes the whole pattern before its reason, and a reply must be short.
-            compiled.map_err(|error| match error.message().rsplit_once("\nerror: ") {
-                Some((_, reason)) => error!(InvalidInput, "invalid regex: {reason}"),
-                None => error,
-            })
+        let compiled = self.caller.realm.selections.compile_ascii(part, pattern).await;
+        // A syntax error quotes the whole pattern before its reason, and a reply must be short.
+        compiled.map_err(|error| match error.message().rsplit_once("\nerror: ") {
+            Some((_, reason)) => error!(InvalidInput, "invalid regex: {reason}"),
+            None => error,
         })
-        .await
     }
 }
