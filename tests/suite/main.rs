@@ -8,6 +8,7 @@ mod filters;
 mod harness;
 mod http;
 mod library;
+mod limits;
 mod nats;
 mod over_tcp;
 mod page;
