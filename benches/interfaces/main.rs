@@ -6,6 +6,7 @@
 
 mod allocations;
 mod commands;
+mod crowds;
 mod http;
 mod idle;
 mod joins;
@@ -38,6 +39,7 @@ const AREAS: &[(&str, Area)] = &[
     ("readers", library::readers),
     ("synced", library::synced),
     ("network", network::rows),
+    ("crowds", crowds::rows),
     ("joins", joins::rows),
     ("routes", routes::rows),
     ("http", http::rows),
@@ -70,7 +72,7 @@ fn main() -> ExitCode {
         eprintln!("this is a benchmark: run it with `cargo bench --bench interfaces`");
         return ExitCode::SUCCESS;
     }
-    // A thousand readers need more than the usual limit on open files.
+    // Thousands of clients need more than the usual limit on open files.
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
 
