@@ -75,7 +75,8 @@ impl Mapping {
     /// The low half of the word at `offset`, for use as a futex and in no other way.
     #[inline]
     pub fn futex(&self, offset: u64) -> &AtomicU32 {
-        // SAFETY: as in `words`.
+        // SAFETY: as in `words`. Only a writable map has a futex, and no access of another width
+        // touches it.
         unsafe { AtomicU32::from_ptr(self.at(offset & WORD_OFFSET, 8).cast()) }
     }
 
@@ -88,8 +89,9 @@ impl Mapping {
     /// Whether all of these bytes, up to 1 MiB, can be read without waiting for the disk.
     pub fn is_resident(&self, offset: u64, length: usize) -> bool {
         let page = rustix::param::page_size();
-        let (start, length) = (offset - offset % page as u64, length.min(1 << 20));
-        let mut states = [0; (1 << 20) / 4096];
+        let lead = offset as usize % page;
+        let (start, length) = (offset - lead as u64, lead + length.min(1 << 20));
+        let mut states = [0; (1 << 20) / 4096 + 1];
         // SAFETY: `at` checked the bounds. The kernel touches none of those bytes, and writes one
         // byte for each of their pages, which are at least 4 KiB, to `states`.
         let asked =
@@ -107,8 +109,8 @@ impl Mapping {
     #[inline(always)]
     fn words<const N: usize>(&self, offset: u64) -> &[AtomicU64; N] {
         // SAFETY: `at` checked the bounds, the map starts on a page so the words are aligned, and the
-        // reference cannot outlive the map. Loads of this width are plain reads on all supported
-        // targets, so they are allowed on read-only pages.
+        // reference cannot outlive the map. The pages may be read-only, where Rust allows relaxed
+        // loads of this width, and `load` makes no other kind.
         unsafe { &*self.at(offset & WORD_OFFSET, 8 * N).cast() }
     }
 
@@ -126,9 +128,15 @@ impl Memory for Mapping {
         self.map.len() as u64
     }
 
+    /// An acquiring load is undefined on a read-only page, so a fence stands in for it.
     #[inline(always)]
     fn load(&self, offset: u64, order: Ordering) -> u64 {
-        self.words::<1>(offset)[0].load(order)
+        debug_assert_ne!(order, Ordering::SeqCst);
+        let word = self.words::<1>(offset)[0].load(Ordering::Relaxed);
+        if order != Ordering::Relaxed {
+            self.fence(Ordering::Acquire);
+        }
+        word
     }
 
     #[inline(always)]

@@ -15,6 +15,7 @@ pub(crate) trait Memory {
     /// How many bytes there are: fewer than the layout has, if the file was cut short.
     fn len(&self) -> u64;
 
+    /// The order is relaxed or acquiring.
     fn load(&self, offset: u64, order: Ordering) -> u64;
 
     fn store(&self, offset: u64, value: u64, order: Ordering);
