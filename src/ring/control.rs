@@ -3,9 +3,9 @@
 //! Claims follow one another without holes, and a new one is made only once the one before is
 //! decided. So the last claim says where the ring ends, and every claim below it is final.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
 
-use super::layout::{CURSOR, DATA, FRONTIER, LINE, Position, SLOT_COUNT, Slot};
+use super::layout::{CURSOR, DATA, FRONTIER, FRONTIER_COPY, LINE, Position, SLOT_COUNT, Slot};
 use super::{Memory, Ring};
 use crate::error::{Result, error};
 use crate::message::{Seq, Time};
@@ -206,11 +206,23 @@ impl<M: Memory> Ring<M> {
         self.memory.update(CURSOR, |cursor| Cursor(cursor).with_status(status).0);
     }
 
+    /// Both words are moved before any write, so the lower is enough, and damage that raises the
+    /// other expires nothing.
+    #[inline(always)]
+    pub(super) fn frontier(&self, order: Ordering) -> Position {
+        Position(self.memory.load(FRONTIER, order).min(!self.memory.load(FRONTIER_COPY, order)))
+    }
+
+    pub(super) fn advance_frontier(&self, reach: Position) {
+        self.memory.update(FRONTIER_COPY, |copy| copy.min(!reach.0));
+        self.memory.update(FRONTIER, |frontier| frontier.max(reach.0));
+    }
+
     /// Frames below this position may have been overwritten.
     #[inline(always)]
     pub fn floor(&self) -> Position {
         Position(
-            self.memory.load(FRONTIER, Relaxed).saturating_sub(self.header.capacity)
+            self.frontier(Relaxed).0.saturating_sub(self.header.capacity)
                 & (u64::MAX >> 1)
                 & !(LINE - 1),
         )
@@ -291,7 +303,7 @@ impl<M: Memory> Ring<M> {
         };
         let cursor = self.cursor().successor(Slot::OWNER, position).with_status(Status::Sealed);
         self.write_note(cursor, &note);
-        self.memory.store(FRONTIER, frontier.0, Relaxed);
+        self.memory.store_words(FRONTIER, [frontier.0, !frontier.0], Relaxed);
         // Pairs with the load in `cursor`.
         self.memory.store(CURSOR, cursor.0, Release);
     }

@@ -25,6 +25,8 @@ pub const CURSOR: u64 = CONTROL;
 pub const KNOCK: u64 = CURSOR + 8;
 /// No write has reached this position, so what lies less than a lap below it is intact.
 pub const FRONTIER: u64 = CONTROL + 2 * LINE;
+/// The frontier again, with all bits inverted, so that zero sets no bound. The lower one counts.
+pub const FRONTIER_COPY: u64 = FRONTIER + 8;
 /// No message gets a number from this one on. It never exceeds the ceiling in the checkpoint.
 pub const CEILING: u64 = CONTROL + 4 * LINE;
 /// No slot from this one on has ever been taken.

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 
-use super::layout::{FRONTIER, LINE, Position, SLOT_COUNT, SLOTS_USED, Slot};
+use super::layout::{LINE, Position, SLOT_COUNT, SLOTS_USED, Slot};
 use super::{Memory, Ring};
 
 /// How far past a frame the way is cleared. That much of the oldest data expires early.
@@ -54,7 +54,7 @@ impl Obstacles {
                 } else {
                     (Way::JumpTo(from), from)
                 };
-                ring.memory.update(FRONTIER, |frontier| frontier.max(reach.0));
+                ring.advance_frontier(reach);
                 return way;
             }
             if !owner.is_some_and(|slot| reap(ring, slot)) {

@@ -11,7 +11,7 @@ use super::kit::*;
 use super::machine::{Handle, Machine};
 use crate::ErrorKind;
 use crate::message::{Batch, Body, Gap, GapReason, Selection, Seq, Shape, Start, Time};
-use crate::ring::layout::{self, CURSOR, DATA, FRONTIER, LINE, PAGE, Slot};
+use crate::ring::layout::{self, CURSOR, DATA, FRONTIER, FRONTIER_COPY, LINE, PAGE, Slot};
 use crate::ring::{Blocked, Memory, Position, Ring};
 
 const CAPACITY: u64 = 8192;
@@ -43,10 +43,8 @@ impl Victim {
     /// Checks that all is accounted for, and that each frame that the damage spared is read.
     fn check<M: Memory>(&self, ring: &Ring<M>, seen: &[Seen]) {
         self.ledger.check(Seq::FIRST, seen);
-        // Nothing checks the frontier, so damage that raises it a little expires frames early.
-        let raised = if self.harm.contains(&FRONTIER) { ring.floor() } else { Position(0) };
         let found = messages(seen);
-        for message in self.ledger.held(self.floor.max(raised)) {
+        for message in self.ledger.held(self.floor) {
             let place = &self.ledger.places[&message.seq];
             let start = ring.offset(place.start);
             let touched =
@@ -157,9 +155,21 @@ fn a_frontier_beyond_all_claims_is_an_error_and_no_gap() {
     let mut writer = Writer::new(machine.open());
     let mut reading = Reading::new(&writer.ring, Start::Oldest);
     let sent = writer.send(filling(1, 1)).messages;
-    writer.ring.memory.store(FRONTIER, 1 << 40, Relaxed);
+    writer.ring.advance_frontier(Position(1 << 40));
     assert_eq!(reading.next(&writer.ring).unwrap_err().kind(), ErrorKind::Damaged);
     assert_eq!(messages(&reading.drain(&machine.serve())), [&sent[0]]);
+}
+
+#[test]
+fn damage_that_raises_a_word_of_the_frontier_expires_nothing() {
+    for (word, mask) in [(FRONTIER, 0), (FRONTIER_COPY, u64::MAX)] {
+        let machine = Machine::new(header(CAPACITY, 0));
+        let (ring, mut ledger) = (machine.serve(), Ledger::default());
+        ledger.fill(&mut Writer::new(machine.open()), 2 * CAPACITY, &mut Rng::with_seed(1));
+        let before = Reading::new(&ring, Start::Oldest).drain(&ring);
+        ring.memory.update(word, |old| ((old ^ mask) + CAPACITY / 2) ^ mask);
+        assert_eq!(Reading::new(&ring, Start::Oldest).drain(&ring), before);
+    }
 }
 
 #[test]

@@ -76,8 +76,9 @@ impl Memory for Weak {
     }
 
     fn load(&self, offset: u64, order: Ordering) -> u64 {
-        // A knock changes only who waits, and loom tries every order anyway.
-        if offset == KNOCK {
+        // A knock changes only who waits, and loom tries every order anyway. The frontier's
+        // copy is moved and read just as the frontier is, and would only multiply the cases.
+        if offset == KNOCK || offset == layout::FRONTIER_COPY {
             return 0;
         }
         let Some((note, word)) = in_note(offset) else { return self.load_word(offset, order) };
@@ -90,7 +91,7 @@ impl Memory for Weak {
     }
 
     fn store(&self, offset: u64, value: u64, order: Ordering) {
-        if offset == KNOCK {
+        if offset == KNOCK || offset == layout::FRONTIER_COPY {
             return;
         }
         let Some((note, word)) = in_note(offset) else {
