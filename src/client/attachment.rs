@@ -63,22 +63,26 @@ impl Attachment {
     ///
     /// A sealed or moved ring may have a successor, which only a running server can tell.
     pub fn successor(&self) -> Result<Option<Self>> {
-        // A ring is marked as moved before it loses its name, so the name is looked at first.
-        let has_name = self.has_name()?;
-        match self.ring.status() {
-            Status::Open if has_name => Ok(None),
-            Status::Open | Status::Deleted => Err(self.gone()),
-            closed @ (Status::Sealed | Status::Moved) => {
-                match Self::request(&self.channel, self.role, self.description.clone()) {
-                    Ok(Some(next)) if closed == Status::Moved => self.moved_to(next),
-                    Ok(Some(next)) => Ok((next.ring.status() == Status::Open).then_some(next)),
-                    Ok(None) => {
-                        Err(self.about(error!(Denied, "this client may no longer map its ring")))
-                    }
-                    Err(error) if error.kind() == ErrorKind::NoServer => Ok(None),
-                    Err(error) => Err(error),
+        match self.live_status()? {
+            Status::Open => Ok(None),
+            closed => match Self::request(&self.channel, self.role, self.description.clone()) {
+                Ok(Some(next)) if closed == Status::Moved => self.moved_to(next),
+                Ok(Some(next)) => Ok((next.ring.status() == Status::Open).then_some(next)),
+                Ok(None) => {
+                    Err(self.about(error!(Denied, "this client may no longer map its ring")))
                 }
-            }
+                Err(error) if error.kind() == ErrorKind::NoServer => Ok(None),
+                Err(error) => Err(error),
+            },
+        }
+    }
+
+    /// The ring's status, unless it has been deleted or replaced.
+    pub fn live_status(&self) -> Result<Status> {
+        // A ring is marked as moved before it loses its name, so the name is looked at first.
+        match (self.has_name()?, self.ring.status()) {
+            (false, Status::Open) | (_, Status::Deleted) => Err(self.gone()),
+            (_, status) => Ok(status),
         }
     }
 

@@ -56,8 +56,10 @@ impl MappedSink {
     }
 
     /// A ring that has moved is synced before the move ends, and still holds all that it took.
+    /// One that has lost its name keeps nothing through a power cut.
     pub fn sync(&self) -> Result<()> {
-        self.attachment.ring.sync_until(self.sent_until)
+        self.attachment.ring.sync_until(self.sent_until)?;
+        self.attachment.live_status().map(drop)
     }
 
     pub fn max_batch_bytes(&self) -> usize {

@@ -92,3 +92,13 @@ fn an_unknown_or_absurd_channel_name_is_refused_for_what_it_is() {
     assert_refused(realm.channel("other"), ErrorKind::NotFound, &["no channel \"other\""]);
     assert_refused(realm.channel(&"x".repeat(2 << 20)), ErrorKind::TooLarge, &["limit"]);
 }
+
+#[test]
+fn nothing_is_confirmed_as_synced_in_a_ring_that_was_deleted_with_its_server_down() {
+    let mut site = Site::start("64KiB");
+    let mut publisher = site.publisher();
+    site.stop(SIGKILL);
+    publisher.send_synced("a", b"").unwrap();
+    fs::remove_file(site.ring_path()).unwrap();
+    assert_refused(publisher.send_synced("a", b""), ErrorKind::NotFound, &["deleted"]);
+}
