@@ -15,7 +15,7 @@ use crate::client::Outcome;
 use crate::message::Taken;
 use crate::server::lock;
 
-/// The destination as a whole is out of service, for this reason.
+/// The destination gave no verdict, for this reason, and the courier is of no more use.
 #[derive(Debug)]
 pub struct Down(pub String);
 

@@ -15,6 +15,7 @@ use lettre::transport::smtp::client::{
 };
 use lettre::transport::smtp::commands::{Data, Mail, Rcpt, Rset};
 use lettre::transport::smtp::extension::ClientId;
+use lettre::transport::smtp::response::{Response, Severity};
 
 use super::courier::{Attempt, Courier, Depot, Down, Leash};
 use super::parcel::Parcel;
@@ -30,6 +31,8 @@ const MAX_RECIPIENTS: usize = 100;
 const CLOSING: u16 = 421;
 /// The server wants a login or TLS first.
 const NOT_ADMITTED: u16 = 530;
+/// Said of a recipient, it may mean only that there are too many (RFC 5321, 4.5.3.1.10).
+const NO_ROOM: u16 = 552;
 
 /// A mail server, and the mail that it is given for each message.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -233,15 +236,30 @@ impl Relay {
         for Mailbox { email, .. } in &self.to {
             match connection.command(Rcpt::new(email.clone(), vec![])) {
                 Ok(_) => has_recipient = true,
+                Err(cause) if cause.status().map(u16::from) == Some(NO_ROOM) => {
+                    outcome = graver(outcome, Outcome::Retry(refusal(email.as_ref(), &cause)));
+                }
                 Err(cause) => outcome = graver(outcome, judge(email.as_ref(), cause)?),
             }
         }
-        if has_recipient
-            && let Err(cause) = connection.command(Data).and_then(|_| connection.message(mail))
-        {
-            outcome = graver(outcome, judge("the mail", cause)?);
+        if !has_recipient {
+            return Ok(outcome);
         }
-        Ok(outcome)
+        let mut verdict = judge_step(connection.command(Data), Severity::PositiveIntermediate)?;
+        if verdict == Outcome::Ack {
+            verdict = judge_step(connection.message(mail), Severity::PositiveCompletion)?;
+        }
+        Ok(if verdict == Outcome::Ack { outcome } else { graver(outcome, verdict) })
+    }
+}
+
+/// The library takes any 2xx or 3xx for success. But after the wrong one, the server would read
+/// the mail's lines as commands, or has not taken it.
+fn judge_step(answer: std::result::Result<Response, SmtpError>, wanted: Severity) -> Attempt {
+    match answer.map(|response| response.code()) {
+        Ok(code) if code.severity == wanted => Ok(Outcome::Ack),
+        Ok(code) => Err(Down(format!("the mail server answered {code} out of turn"))),
+        Err(cause) => judge("the mail", cause),
     }
 }
 
@@ -254,8 +272,12 @@ fn graver(earlier: Outcome, later: Outcome) -> Outcome {
     if matches!(earlier, Outcome::Retry(_)) { earlier } else { later }
 }
 
+fn refusal(what: &str, cause: &SmtpError) -> String {
+    format!("the mail server refused {what}: {:?}", cause.to_string())
+}
+
 fn judge(what: &str, cause: SmtpError) -> Attempt {
-    let reason = format!("the mail server refused {what}: {:?}", cause.to_string());
+    let reason = refusal(what, &cause);
     match cause.status().map(u16::from) {
         None | Some(CLOSING | NOT_ADMITTED) => Err(down(cause)),
         Some(500..) => Ok(Outcome::Reject(reason)),

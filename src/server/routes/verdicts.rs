@@ -32,16 +32,16 @@ impl<'a> Verdicts<'a> {
     pub fn add(
         &mut self,
         subscriber: &mut Subscriber,
-        tries: &[Try<'a>],
+        tried: Try<'a>,
         outcome: Outcome,
     ) -> Result<()> {
         if let Outcome::Ack = outcome {
-            self.successes.extend(tries);
+            self.successes.push(tried);
             self.ack_at.get_or_insert_with(|| Instant::now() + ACK_DELAY.min(pause(subscriber)));
             return Ok(());
         }
         self.flush(subscriber)?;
-        self.settle(subscriber, tries, outcome)
+        self.settle(subscriber, &[tried], outcome)
     }
 
     /// How long it is until a flush is due.

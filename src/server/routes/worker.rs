@@ -127,39 +127,32 @@ impl Load {
     ) -> Result<()> {
         let takes: Arc<[Taken]> = std::mem::take(&mut self.takes).into();
         let messages = Vec::from_iter(takes.iter().flat_map(Taken::messages));
-        // Each retry begins further on, or a message that hangs would fail the same others each time.
-        self.held.rotate_left(messages[0].1.saturating_sub(1) as usize % messages.len());
-        let trip = Trip::start(duty.depot.clone(), duty.origin.clone(), takes.clone())
-            .context("cannot start a thread")?;
-        let mut verdicts = Verdicts::new(report);
-
-        let mut down = None;
+        let start = || Trip::start(duty.depot.clone(), duty.origin.clone(), takes.clone());
+        let (mut open, mut verdicts) = (None, Verdicts::new(report));
         while let Some(&(next, _)) =
             self.held.front().filter(|_| !duty.is_stopped() && !self.has_lapsed)
         {
+            let trip = open.take().map_or_else(start, Ok).context("cannot start a thread")?;
             trip.order(next);
-            match self.await_attempt(duty, subscriber, &trip, &mut verdicts)? {
-                Some(Ok(outcome)) => verdicts.add(subscriber, &[messages[next]], outcome)?,
+            let outcome = match self.await_attempt(duty, subscriber, &trip, &mut verdicts)? {
+                Some(Ok(outcome)) => {
+                    open = Some(trip);
+                    outcome
+                }
+                // The fault may be this message's alone, so the next gets a courier of its own.
                 Some(Err(Down(reason))) => {
-                    down = Some(reason);
-                    break;
+                    // A command is dead before its message can go to another.
+                    drop(trip);
+                    Outcome::Retry(reason)
                 }
                 None => break,
-            }
+            };
+            verdicts.add(subscriber, messages[next], outcome)?;
             self.held.pop_front();
         }
-        // A command is dead before its message can go to another.
-        drop(trip);
+        drop(open);
         verdicts.flush(subscriber)?;
-        let unsettled = Vec::from_iter(self.held.iter().map(|(index, _)| messages[*index]));
-        match (down, &unsettled[..]) {
-            (Some(reason), [first, rest @ ..]) => {
-                let untried = format!("another message of its batch failed: {reason}");
-                verdicts.add(subscriber, &[*first], Outcome::Retry(reason))?;
-                verdicts.add(subscriber, rest, Outcome::Retry(untried))
-            }
-            _ => in_time(subscriber.release(self.held.iter().map(|(_, seq)| *seq))).map(drop),
-        }
+        in_time(subscriber.release(self.held.iter().map(|(_, seq)| *seq))).map(drop)
     }
 
     /// `None` if the grace after a stop has run out.

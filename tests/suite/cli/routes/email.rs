@@ -63,6 +63,21 @@ fn a_refused_recipient_is_reported_and_the_others_get_the_mail() {
 }
 
 #[test]
+fn a_recipient_for_whom_there_is_no_room_is_tried_again() {
+    let (site, _peer) = start(&["plain"], "plain", "", "to = 'surplus@example.org'");
+    site.send_all(&["a"]);
+    assert_says(&site.letters(1)[0], &["max-tries", "surplus@example.org", "552"]);
+}
+
+#[test]
+fn only_a_final_answer_counts_as_delivery() {
+    let (site, _peer) = start(&["plain"], "plain", "", TO);
+    site.send_all(&["354"]);
+    site.await_settled("out", 0, 1);
+    assert_says(&site.letters(1)[0], &["max-tries", "354 out of turn"]);
+}
+
+#[test]
 fn a_login_works_over_both_kinds_of_tls() {
     for security in ["starttls", "tls"] {
         let (site, _peer) = start(&[security, SECRET], security, "", &format!("{TO}{LOGIN}"));

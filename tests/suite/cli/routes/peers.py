@@ -55,6 +55,8 @@ class Mailbox:
     async def handle_RCPT(self, _server, _session, envelope, address, _options):
         if address.startswith("nobody@"):
             return "550 no such user"
+        if address.startswith("surplus@"):
+            return "552 too many recipients"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 

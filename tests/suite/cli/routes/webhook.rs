@@ -64,12 +64,14 @@ fn a_batch_is_gathered_and_goes_out_in_order_over_one_connection() {
 }
 
 #[test]
-fn a_hung_request_costs_a_batch_one_timeout_and_the_others_go_first_next_time() {
-    let (site, peer) = start("batch = 3\nbatch_wait = '1h'\ntimeout = '2s'");
-    site.send_all(&["hang", "b", "c"]);
-    site.await_settled("out", 2, 1);
-    assert_eq!(peer.bodies(), ["hang", "b", "c", "hang"].map(str::as_bytes));
-    assert_eq!(site.letters(1), ["hang max-tries: timed out after 2s"]);
+fn hung_requests_cost_the_rest_of_their_batch_no_try() {
+    let (site, peer) = start("batch = 3\nworkers = 1\ntimeout = '1s'");
+    site.send_all(&["hang", "hang", "c"]);
+    site.await_settled("out", 1, 2);
+    let mut received = peer.received().into_iter();
+    let last = received.find(|it| it["headers"]["ringbus-seq"] == "3").unwrap();
+    assert_eq!(last["headers"]["ringbus-tries"], "1");
+    assert_eq!(site.letters(2), ["hang max-tries: timed out after 1s"; 2]);
 }
 
 #[test]
