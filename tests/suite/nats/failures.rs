@@ -69,6 +69,34 @@ fn a_crash_beyond_the_duplicate_window_repeats_nothing() {
 }
 
 #[test]
+fn what_the_stream_acknowledged_and_then_lost_is_sent_again() {
+    // With enough messages of others, the stream is as long as before.
+    for others in [0, 30] {
+        let mut nats = Nats::start("");
+        let end = nats.end("quakes");
+        let [near, far] = [(); 2].map(|()| Site::start("1MiB"));
+        join(&near, "main", &end);
+        send(&near, "n", 0..10);
+        join_once(&near, |join| join.counts.carried == 10);
+        nats.restart_with_copy("jetstream", "synced");
+        send(&near, "n", 10..20);
+        join_once(&near, |join| join.counts.carried == 20);
+        near.realm().pause_join("main", &end, true).unwrap();
+        nats.restart_with_copy("synced", "jetstream");
+        let client = nats.client();
+        assert_eq!(client.state("last_seq"), 10);
+        (0..others).for_each(|_| client.publish("quakes", &[], b"other"));
+
+        near.realm().pause_join("main", &end, false).unwrap();
+        send(&near, "n", 20..21);
+        join(&far, &end, "main");
+        let wanted = [numbers(0..10), vec!["other".into(); others], numbers(10..21)].concat();
+        assert_eq!(arrivals(&far, wanted.len()), wanted);
+        assert_eq!(client.state("messages"), wanted.len() as u64);
+    }
+}
+
+#[test]
 fn a_message_that_failed_stays_ahead_of_later_ones_that_were_stored() {
     let nats = Nats::start("");
     let (client, end, large) = (nats.client(), nats.end("quakes"), "x".repeat(90_000));

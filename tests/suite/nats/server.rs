@@ -68,6 +68,15 @@ impl Nats {
         self.process = Some(process);
     }
 
+    /// Restarts it, with a copy of one of its directories in place of another.
+    pub fn restart_with_copy(&mut self, from: &str, to: &str) {
+        self.kill();
+        let _ = fs::remove_dir_all(self.scratch.path().join(to));
+        let copied = Command::new("cp").args(["-a", from, to]).current_dir(&self.scratch).status();
+        assert!(copied.unwrap().success());
+        self.restart();
+    }
+
     pub fn end(&self, subject: &str) -> String {
         format!("nats://{}/{subject}", self.address)
     }

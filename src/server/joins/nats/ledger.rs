@@ -26,6 +26,17 @@ pub struct Ledger {
     pub round: u64,
     /// The last message that became a dead letter.
     pub lettered: Seq,
+    /// The last message that is known to have been stored in its place.
+    #[serde(default)]
+    pub receipt: Option<Receipt>,
+}
+
+/// Where the stream put a message of this writer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub writer: u64,
+    pub seq: u64,
+    pub stream_seq: u64,
 }
 
 fn path(directory: &Path, join: u64) -> PathBuf {

@@ -11,6 +11,7 @@ mod envelope;
 mod inbound;
 mod ledger;
 mod outbound;
+mod reconcile;
 mod stream;
 mod unreadable;
 

@@ -11,9 +11,9 @@ use async_nats::HeaderMap;
 use super::Subject;
 use super::chain::{Anchor, Link};
 use super::connection::{Inbox, PATIENCE};
-use super::cursor::{Content, Cursor, Step};
 use super::envelope::{self, MAX_HEADER_BYTES};
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Receipt};
+use super::reconcile::reconcile;
 use super::stream::{IfMissing, Stream, read_acknowledgement};
 use crate::error::{Result, error};
 use crate::message::{Epochs, Loss, Message, Origin, RingId, Seq};
@@ -63,11 +63,16 @@ impl Outbound {
         check_stream(&stream, &subject.name)?;
         let mut ledger = earlier.unwrap_or_default();
         match earlier {
-            Some(_) if ledger.stream == stream.id() => catch_up(&mut ledger, &stream, join)?,
-            Some(_) => tracing::warn!(
-                stream = stream.name(),
-                "the stream has been made again, and lacks what the join had sent to the old one"
-            ),
+            Some(_) if ledger.stream == stream.id() => {
+                reconcile(&mut ledger, &stream, join, source)?
+            }
+            Some(_) => {
+                tracing::warn!(
+                    stream = stream.name(),
+                    "the stream has been made again, and lacks what the join had sent to the old one"
+                );
+                ledger.receipt = None;
+            }
             None => {}
         }
         ledger.follow(source);
@@ -160,6 +165,8 @@ impl Outbound {
                 return Err(error!(NoServer, "JetStream holds message {seq} out of order"));
             }
             self.ledger.anchor = Anchor { seq, stream_seq };
+            let writer = self.ledger.epoch.writer(self.join);
+            self.ledger.receipt = Some(Receipt { writer, seq, stream_seq });
             self.ledger.count(seq, lost);
             self.under_way.pop_front();
             self.bytes_under_way -= bytes;
@@ -279,28 +286,4 @@ fn check_stream(stream: &Stream, subject: &str) -> Result<()> {
         return Ok(());
     };
     Err(error!(InvalidInput, "stream {name} {fault}"))
-}
-
-/// Counts what was stored after the ledger was saved. What this misses is merely sent again.
-fn catch_up(ledger: &mut Ledger, stream: &Stream, join: u64) -> Result<()> {
-    if !stream.is_log() {
-        return Ok(());
-    }
-    let mut cursor = Cursor::new(stream, ledger.anchor.stream_seq, Content::Headers)?;
-    let (writer, mut last_stray) = (ledger.epoch.writer(join), 0);
-    while let Some(step) = cursor.next_until(stream.info.state.last_seq)? {
-        let Step::Stored(stored) = step else { continue };
-        let Some(link) = envelope::link(&stored.message).filter(|link| link.join == writer) else {
-            continue;
-        };
-        let is_new = link.seq > ledger.anchor.seq;
-        if !link.extend(&mut ledger.anchor.seq) {
-            last_stray = link.seq.max(last_stray);
-        } else if is_new {
-            let loss = envelope::loss(&stored.message);
-            ledger.count(link.seq, loss.map(|loss| loss.count.unwrap_or(0)));
-        }
-    }
-    ledger.round += u64::from(last_stray > ledger.anchor.seq);
-    Ok(())
 }
