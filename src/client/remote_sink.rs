@@ -102,7 +102,8 @@ impl RemoteSink {
         let mut deadline = Deadline::new(timeout);
         while let Err(error) = self.exchange(Data::Sync { poll: 0, ring, seq }) {
             if let Err(error) = self.lose(error) {
-                self.unsynced = None;
+                // What is gone is told once. What is merely not on disk is still wanted there.
+                self.unsynced.take_if(|_| error.kind() == ErrorKind::OutcomeUnknown);
                 return Err(error);
             }
             let at_once = (!self.backoff.has_retried()).then_some(Duration::ZERO);

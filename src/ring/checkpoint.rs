@@ -168,6 +168,15 @@ impl<M: Memory> Ring<M> {
         self.checkpoint().unwrap_or_default().leaps
     }
 
+    /// Whether state that has got to `seq`, in `epoch`, fits this ring. It does not if the ring is
+    /// an old copy that is yet to give that number, or has given it to another message.
+    pub fn has_passed(&self, epoch: Epoch, seq: Seq) -> Result<bool> {
+        let epochs = self.epochs()?;
+        let is_forgotten = epochs.0.first().is_some_and(|(_, first)| seq < *first);
+        let is_leapt = self.leaps().count(seq..seq + 1) == 0;
+        Ok(seq < self.next_seq()? && (epochs.at(seq) == epoch || is_leapt || is_forgotten))
+    }
+
     /// They stay the same while one server has the ring.
     pub fn epochs(&self) -> Result<Epochs> {
         match self.checkpoint() {

@@ -154,7 +154,7 @@ fn remove(path: &Path) -> Result<()> {
     }
 }
 
-fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub(super) fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     thread::scope(|scope| {
         let shares = items.chunks(items.len().div_ceil(PARALLEL).max(1));
         let threads: Vec<_> = shares

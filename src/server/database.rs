@@ -1,27 +1,28 @@
 //! The files in which the server keeps what is not messages: redb databases, and small JSON ones.
 
+use std::fs::File;
 use std::io::ErrorKind::{InvalidData, NotFound, UnexpectedEof};
 use std::io::Write;
 use std::path::Path;
 
-use redb::backends::FileBackend;
 use redb::{Database, DatabaseError, StorageError, WriteTransaction};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::state_file::StateFile;
 use crate::error::{Context, Error, Result, error};
-use crate::ring::Staged;
+use crate::ring::{Staged, sync_directory};
 
 const CACHE_BYTES: usize = 16 << 20;
 
 /// Makes a file with what `fill` puts in. It appears by rename, so a crash leaves no half.
 pub(super) fn create(
     path: &Path,
+    version: u32,
     fill: impl FnOnce(&WriteTransaction) -> Result<()>,
 ) -> Result<()> {
     let (staged, file) = Staged::allocate(path, 1)?;
-    file.set_len(0).context("cannot create the file")?;
-    let database = Database::builder().create_with_backend(FileBackend::new(file))?;
+    let database = Database::builder().create_with_backend(StateFile::create(file, version)?)?;
     let transaction = database.begin_write()?;
     fill(&transaction)?;
     transaction.commit()?;
@@ -30,11 +31,15 @@ pub(super) fn create(
 }
 
 /// Checks all of the file, since redb trusts what it reads later.
-pub(super) fn open(path: &Path) -> Result<Database> {
+pub(super) fn open(path: &Path, version: u32) -> Result<Database> {
+    let file = File::options().read(true).write(true).open(path).context("cannot open the file")?;
+    let file = StateFile::open(file, version)?;
+    // Whoever gave the file its name may not have synced that.
+    sync_directory(path.parent().unwrap_or(Path::new(".")))?;
     let opened = Database::builder()
         .set_cache_size(CACHE_BYTES)
         .set_check_integrity_on_open(true)
-        .open(path);
+        .create_with_backend(file);
     opened.map_err(|cause| match cause {
         DatabaseError::Storage(StorageError::Io(cause))
             if matches!(cause.kind(), InvalidData | UnexpectedEof) =>
@@ -67,26 +72,30 @@ struct Versioned<T> {
 }
 
 /// JSON that says which version of its format it has.
-pub(super) fn print(state: &impl Serialize, version: u32) -> Vec<u8> {
+fn print(state: &impl Serialize, version: u32) -> Vec<u8> {
     serde_json::to_vec_pretty(&Versioned { version, state })
         .expect("the server's state has a JSON form")
 }
 
-pub(super) fn parse<T: DeserializeOwned>(json: &[u8], version: u32) -> Result<T> {
+fn parse<T: DeserializeOwned>(json: &[u8], version: u32) -> Result<T> {
     // The cause could quote a secret, so only its place is given.
     let damaged = |cause: serde_json::Error| {
         error!(Damaged, "the file is damaged, in line {} of its state", cause.line())
     };
-    match serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(json).map_err(damaged)?.version
-    {
-        found if found == version => {
-            Ok(serde_json::from_slice::<Versioned<T>>(json).map_err(damaged)?.state)
-        }
-        found => Err(error!(
+    let found =
+        serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(json).map_err(damaged)?;
+    check_version(found.version, version)?;
+    Ok(serde_json::from_slice::<Versioned<T>>(json).map_err(damaged)?.state)
+}
+
+pub(super) fn check_version(found: u32, known: u32) -> Result<()> {
+    if found != known {
+        return Err(error!(
             Unsupported,
             "it has format version {found}, which this program does not know; upgrade ringbus"
-        )),
+        ));
     }
+    Ok(())
 }
 
 /// What [`save_json`] wrote; `None` if there is no such file.

@@ -11,6 +11,7 @@ use std::path::{self, Path, PathBuf};
 use tokio::net::UnixListener;
 
 use crate::error::{Context, Result, error};
+use crate::ring::sync_directory;
 use crate::wire;
 
 const PID_FILE: &str = "server.pid";
@@ -51,12 +52,17 @@ impl Directory {
 
     pub fn take(path: &Path) -> Result<Self> {
         let path = path::absolute(path).context("invalid directory")?;
+        let missing = path.ancestors().take_while(|path| !path.exists()).count();
         let locked = DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&path)
             .and_then(|()| File::open(&path))
             .context(format_args!("cannot create or open the directory {path:?}"))?;
+        // Or a power cut could take a new directory, with all that has been synced in it.
+        for parent in path.ancestors().skip(1).take(missing) {
+            sync_directory(parent).map_err(|error| error.about(format_args!("{parent:?}")))?;
+        }
         let file_system = rustix::fs::fstatfs(&locked).context("cannot examine the file system")?;
         check_file_system(file_system.f_type as u32)
             .map_err(|error| error.about(format_args!("{path:?}")))?;
@@ -84,9 +90,13 @@ impl Directory {
     }
 
     pub fn listen(&self) -> Result<UnixListener> {
-        self.stop_listening();
         let socket = wire::socket_path(&self.locked);
-        UnixListener::bind(&socket)
+        let cleared = match fs::remove_file(&socket) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        };
+        cleared
+            .and_then(|()| UnixListener::bind(&socket))
             .and_then(|listener| {
                 fs::set_permissions(&socket, Permissions::from_mode(0o600)).map(|()| listener)
             })

@@ -51,6 +51,7 @@ mod routes;
 mod selections;
 mod session;
 mod span;
+mod state_file;
 mod subscribers;
 mod tap;
 mod tenure;

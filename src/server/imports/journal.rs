@@ -2,9 +2,10 @@
 //!
 //! Mapped publishers go on while a killed server is down, and may overwrite those frames before
 //! they are read again. So each is noted here as soon as it is stored. The file is never synced, and
-//! is believed only about frames that were overwritten, which a power cut cannot bring about.
+//! is believed only about frames that were overwritten, as a server finds them when it starts.
 //!
 //! ```text
+//! file:  "rbjn", u32 version, then the notes
 //! note:  u64 count of words, u64 CRC-32 of the ring's id and the words, then the u64 words:
 //!        the frame's last number, join, through, carried, lost, and for each run: epoch, first, count
 //! ```
@@ -17,10 +18,13 @@ use std::path::Path;
 use super::seen::Name;
 use crate::error::{Context, Result};
 use crate::message::{RingId, Seq, Stamp};
+use crate::server::database::check_version;
 use crate::wire::JoinCounts;
 
 type Word = [u8; 8];
 
+const MAGIC: [u8; 4] = *b"rbjn";
+const VERSION: u32 = 1;
 /// Beyond this, the importer waits for a checkpoint.
 const MAX_WORDS: usize = 4 << 20;
 
@@ -28,7 +32,7 @@ const MAX_WORDS: usize = 4 << 20;
 pub struct Journal {
     file: File,
     ring: RingId,
-    /// What the file should hold, and how much of that it does.
+    /// What the file should hold after its first word, and how much of that it does.
     words: Vec<Word>,
     written: usize,
 }
@@ -57,7 +61,14 @@ impl Journal {
         let (mut file, mut bytes) =
             (options.open(path).context("cannot open its journal")?, vec![]);
         file.read_to_end(&mut bytes).context("cannot read its journal")?;
-        let mut journal = Self { file, ring, words: bytes.as_chunks().0.to_vec(), written: 0 };
+        if let [MAGIC, version, ..] = bytes.as_chunks().0 {
+            check_version(u32::from_le_bytes(*version), VERSION)
+                .map_err(|error| error.about(format_args!("{path:?}")))?;
+        }
+        file.write_all_at([MAGIC, VERSION.to_le_bytes()].as_flattened(), 0)
+            .context("cannot write its journal")?;
+        let words = bytes.as_chunks().0.iter().skip(1).copied().collect();
+        let mut journal = Self { file, ring, words, written: 0 };
         let (mut rest, mut last) = (&*journal.words, Seq::default());
         while let Some((note, after)) = split(ring, rest)
             && (last + 1..next_seq).contains(&note.last)
@@ -109,11 +120,15 @@ impl Journal {
         self.words.drain(..end);
         self.written = 0;
         self.write()?;
-        self.file.set_len(8 * self.written as u64).context("cannot shorten the journal of imports")
+        self.file.set_len(self.written_bytes()).context("cannot shorten the journal of imports")
+    }
+
+    fn written_bytes(&self) -> u64 {
+        8 * (1 + self.written as u64)
     }
 
     fn write(&mut self) -> Result<()> {
-        let (bytes, offset) = (self.words[self.written..].as_flattened(), 8 * self.written as u64);
+        let (bytes, offset) = (self.words[self.written..].as_flattened(), self.written_bytes());
         self.file.write_all_at(bytes, offset).context("cannot write the journal of imports")?;
         self.written = self.words.len();
         Ok(())

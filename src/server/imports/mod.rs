@@ -19,6 +19,7 @@ use std::time::Duration;
 
 pub(super) use session::serve;
 
+use super::channels::in_parallel;
 use super::hosted::Hosted;
 use super::intake::{self, Parcel};
 use super::producers::Ticket;
@@ -28,7 +29,7 @@ use crate::message::{
     Batch, Body, Epoch, Epochs, Frame, Gap, GapReason, Loss, Origin, Record, RingId, Selection,
     Seq, Stamp, Start,
 };
-use crate::ring::Step;
+use crate::ring::{Step, WhenFull};
 use crate::wire::{JoinCounts, Pass, Progress};
 use journal::Journal;
 use seen::{Name, Seen};
@@ -37,6 +38,8 @@ use writers::Writers;
 
 /// How soon a checkpoint follows a change.
 const CHECKPOINT_DELAY: Duration = Duration::from_millis(100);
+/// How much later one that the disk has refused is tried again.
+const RETRY_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub(super) struct Imports {
@@ -65,30 +68,37 @@ fn path(directory: &Path, channel: &str) -> PathBuf {
     directory.join(format!("{channel}.imports"))
 }
 
-/// Reads again what each channel imported after its last checkpoint, before the ring can lose it.
-pub(super) fn resume(realm: &Arc<Realm>) {
-    for channel in realm
-        .channels
-        .hosted()
-        .into_iter()
-        .filter(|channel| path(realm.directory.path(), &channel.name).exists())
-    {
-        let realm = realm.clone();
-        tokio::spawn(async move {
-            let ours = channel.clone();
-            match blocking(move || with_state(&realm, &ours, |_| Ok(()))).await {
-                Ok(()) => checkpoint_soon(&channel),
-                Err(error) => {
-                    tracing::error!(channel = channel.name, "it cannot take joins: {error}")
-                }
-            }
-        });
+/// Reads again what each channel imported after its last checkpoint, and saves that. It comes
+/// before any client is served, or a publisher could overwrite what a power cut left of it.
+pub(super) fn resume(realm: &Realm) {
+    let mut channels = realm.channels.hosted();
+    channels.retain(|channel| path(realm.directory.path(), &channel.name).exists());
+    in_parallel(&channels, |channel| match with_state(realm, channel, |_| Ok(())) {
+        Ok(()) => _ = checkpoint_or_warn(channel),
+        Err(error) => tracing::error!(channel = channel.name, "it cannot take joins: {error}"),
+    });
+}
+
+/// Keeps a power cut from making joins bring again what the channel has had. Under their new
+/// numbers, its subscribers would take those messages for new work.
+pub(super) fn secure(channel: &Hosted) -> Result<()> {
+    let ring = channel.live_ring()?;
+    let is_unsaved = |state: &Option<State>| state.as_ref().is_some_and(|it| it.journal.end() > 0);
+    match ring.header.when_full {
+        WhenFull::Overwrite if is_unsaved(&lock(&channel.imports.state)) => checkpoint(channel),
+        // Here a join may have the lock while it waits for those very subscribers.
+        WhenFull::Wait
+            if channel.imports.state.try_lock().ok().is_none_or(|it| is_unsaved(&it)) =>
+        {
+            ring.sync_until(ring.next_seq()?)
+        }
+        _ => Ok(()),
     }
 }
 
 /// For a server that stops, and whose rings may be lapped as soon as the next one unseals them.
 pub(super) fn save(realm: &Realm) {
-    realm.channels.hosted().iter().for_each(|channel| checkpoint_or_warn(channel));
+    realm.channels.hosted().iter().for_each(|channel| _ = checkpoint_or_warn(channel));
 }
 
 fn with_state<T>(
@@ -117,15 +127,22 @@ fn checkpoint_soon(channel: &Arc<Hosted>) {
         let channel = channel.clone();
         tokio::spawn(async move {
             tokio::time::sleep(CHECKPOINT_DELAY).await;
-            tokio::task::spawn_blocking(move || checkpoint_or_warn(&channel));
+            let ours = channel.clone();
+            if blocking(move || checkpoint_or_warn(&ours))
+                .await
+                .is_err_and(|error| error.kind() == ErrorKind::Io)
+            {
+                tokio::time::sleep(RETRY_PAUSE).await;
+                checkpoint_soon(&channel);
+            }
         });
     }
 }
 
-fn checkpoint_or_warn(channel: &Hosted) {
-    if let Err(error) = checkpoint(channel) {
-        tracing::warn!(channel = channel.name, "cannot save what it has imported: {error}");
-    }
+fn checkpoint_or_warn(channel: &Hosted) -> Result<()> {
+    checkpoint(channel).inspect_err(|error| {
+        tracing::warn!(channel = channel.name, "cannot save what it has imported: {error}")
+    })
 }
 
 /// The ring goes to disk first, so a checkpoint never vouches for a message that a power cut took.
@@ -140,7 +157,13 @@ fn checkpoint(channel: &Hosted) -> Result<()> {
             state.store.clone(),
             ring,
             state.journal.end(),
-            Checkpoint { ring: state.ring, next_seq, writers, chunks: state.seen.changes() },
+            Checkpoint {
+                ring: state.ring,
+                next_seq,
+                epoch: state.epochs.at(next_seq.previous()),
+                writers,
+                chunks: state.seen.changes(),
+            },
         )
     };
     ring.sync_until(checkpoint.next_seq)?;
@@ -161,8 +184,7 @@ impl Imports {
 impl State {
     fn load(path: &Path, channel: &Hosted) -> Result<Self> {
         let ring = channel.live_ring()?;
-        let (store, Checkpoint { next_seq, writers, .. }) =
-            Store::open(path, ring.header.id, ring.next_seq()?)?;
+        let (store, Checkpoint { next_seq, writers, .. }) = Store::open(path, &ring)?;
         let store = Arc::new(store);
         let (seen, fresh, parcel) = (Seen::new(store.clone()), Batch::new(), Parcel::default());
         let (id, end, names) = (ring.header.id, ring.next_seq()?, Vec::new());

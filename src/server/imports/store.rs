@@ -2,12 +2,13 @@
 //!
 //! | table    | key               | value                                                     |
 //! |----------|-------------------|-----------------------------------------------------------|
-//! | `state`  | nothing           | JSON: version, ring id, next number, each join's progress |
+//! | `state`  | nothing           | JSON: ring id, next number, epoch, each join's progress   |
 //! | `chunks` | epoch, index      | 8,192 bits, lowest first; empty if all are set            |
 //! | `counts` | epoch             | its count of chunks, and the next number at its newest    |
 
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use fixedbitset::FixedBitSet;
 use redb::{
@@ -17,9 +18,10 @@ use serde::{Deserialize, Serialize};
 
 use super::seen::{CHUNK_BITS, Change, Key};
 use super::writers::Writers;
-use crate::error::{Result, error};
-use crate::message::{RingId, Seq};
-use crate::server::database;
+use crate::error::{Error, Result, error};
+use crate::message::{Epoch, RingId, Seq};
+use crate::ring::Ring;
+use crate::server::{database, lock};
 
 const VERSION: u32 = 1;
 /// How many chunks of one epoch are kept, which is at least its last thousand million messages.
@@ -36,33 +38,43 @@ pub struct Checkpoint {
     pub ring: RingId,
     /// It covers all messages of the ring before this one.
     pub next_seq: Seq,
+    /// The epoch of the last of those.
+    pub epoch: Epoch,
     pub writers: Writers,
     #[serde(skip)]
     pub chunks: Vec<Change>,
 }
 
 #[derive(Debug)]
-pub struct Store(Database);
+pub struct Store {
+    path: PathBuf,
+    /// `None` after a failure, since redb then refuses all until it is opened again.
+    database: Mutex<Option<Arc<Database>>>,
+}
 
 impl Store {
-    /// Opens the file of a ring that ends before `next_seq`. If there is none yet, or it is about
-    /// another ring, the ring has imported nothing.
-    pub fn open(path: &Path, ring: RingId, next_seq: Seq) -> Result<(Self, Checkpoint)> {
+    /// Opens the file of a ring. If there is none yet, or it is about another ring, the ring has
+    /// imported nothing.
+    pub fn open(path: &Path, ring: &Ring) -> Result<(Self, Checkpoint)> {
         if !path.exists() {
-            database::create(path, |_| Ok(()))?;
+            database::create(path, VERSION, |_| Ok(()))?;
         }
-        let store = Self(database::open(path)?);
-        let transaction = store.0.begin_write()?;
+        let (store, id) =
+            (Self { path: path.to_owned(), database: Mutex::default() }, ring.header.id);
+        let transaction = store.with(|database| Ok(database.begin_write()?))?;
         let stored = transaction
             .open_table(STATE)?
             .get(())?
-            .map(|json| database::parse::<Checkpoint>(json.value(), VERSION));
+            .map(|json| serde_json::from_slice::<Checkpoint>(json.value()).map_err(damaged));
         match stored.transpose()? {
-            Some(checkpoint) if checkpoint.ring == ring && checkpoint.next_seq <= next_seq => {
+            Some(checkpoint)
+                if checkpoint.ring == id
+                    && ring.has_passed(checkpoint.epoch, checkpoint.next_seq.previous())? =>
+            {
                 transaction.abort()?;
                 return Ok((store, checkpoint));
             }
-            Some(checkpoint) if checkpoint.ring == ring => {
+            Some(checkpoint) if checkpoint.ring == id => {
                 return Err(error!(Damaged, "it is from a later state of the ring"));
             }
             _ => {}
@@ -72,8 +84,9 @@ impl Store {
         transaction.commit()?;
         // With no checkpoint, all that the ring holds is read again.
         let checkpoint = Checkpoint {
-            ring,
+            ring: id,
             next_seq: Seq::FIRST,
+            epoch: Epoch::default(),
             writers: Writers::default(),
             chunks: Vec::new(),
         };
@@ -81,8 +94,26 @@ impl Store {
     }
 
     pub fn chunk(&self, key: Key) -> Result<FixedBitSet> {
+        self.with(|database| Self::read(database, key))
+    }
+
+    pub fn save(&self, checkpoint: &Checkpoint) -> Result<()> {
+        self.with(|database| Self::write(database, checkpoint))
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&Database) -> Result<T>) -> Result<T> {
+        let database = match &mut *lock(&self.database) {
+            Some(database) => database.clone(),
+            closed => closed.insert(Arc::new(database::open(&self.path, VERSION)?)).clone(),
+        };
+        work(&database).inspect_err(|_| {
+            lock(&self.database).take_if(|current| Arc::ptr_eq(current, &database));
+        })
+    }
+
+    fn read(database: &Database, key: Key) -> Result<FixedBitSet> {
         let mut bits = FixedBitSet::with_capacity(CHUNK_BITS);
-        match self.0.begin_read()?.open_table(CHUNKS)?.get(key)?.as_ref().map(|row| row.value()) {
+        match database.begin_read()?.open_table(CHUNKS)?.get(key)?.as_ref().map(|row| row.value()) {
             None => {}
             Some([]) => bits.insert_range(..),
             Some(bytes) => bits
@@ -94,8 +125,8 @@ impl Store {
         Ok(bits)
     }
 
-    pub fn save(&self, checkpoint: &Checkpoint) -> Result<()> {
-        let transaction = self.0.begin_write()?;
+    fn write(database: &Database, checkpoint: &Checkpoint) -> Result<()> {
+        let transaction = database.begin_write()?;
         {
             let (mut chunks, mut counts) =
                 (transaction.open_table(CHUNKS)?, transaction.open_table(COUNTS)?);
@@ -114,10 +145,16 @@ impl Store {
             if counts.len()? > MAX_ORIGINS {
                 forget_oldest(&mut chunks, &mut counts)?;
             }
-            transaction.open_table(STATE)?.insert((), &*database::print(checkpoint, VERSION))?;
+            transaction
+                .open_table(STATE)?
+                .insert((), &*serde_json::to_vec(checkpoint).map_err(damaged)?)?;
         }
         Ok(transaction.commit()?)
     }
+}
+
+fn damaged(cause: serde_json::Error) -> Error {
+    error!(Damaged, "the file is damaged: {cause}")
 }
 
 fn all_of(epoch: u64) -> RangeInclusive<Key> {

@@ -15,29 +15,34 @@ use super::store::{self, CHANNEL, Tables};
 use super::subscriber::{Record, Subscriber};
 use super::{Job, letters};
 use crate::error::{Error, Result, error};
-use crate::message::{Selection, Seq, Start, Time};
-use crate::ring::{Position, Ring, WhenFull, random};
+use crate::message::{Epochs, Selection, Seq, Start, Time};
+use crate::ring::{Position, Ring, WhenFull};
 use crate::server::hosted::Hosted;
 use crate::server::tap::Tap;
-use crate::server::{Realm, database};
+use crate::server::{Realm, imports};
 
-const VERSION: u32 = 1;
 /// How soon the scout's progress is stored, when nothing else is.
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 /// How long dead letters that could not be published wait for the next try.
 const LETTER_PAUSE: Duration = Duration::from_secs(5);
 /// The system clock may be stepped, so no rest that is measured by it is longer.
 const LONGEST_REST: Duration = Duration::from_secs(1);
+/// A smaller step back of that clock only makes retries as much later.
+const CLOCK_STEP: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub struct Engine {
     channel: Arc<Hosted>,
     database: Database,
+    epochs: Epochs,
     record: ChannelRecord,
     saved: Saved,
     subscribers: Vec<Subscriber>,
     scout: Scout,
     is_recovered: bool,
+    /// The system clock at the last round.
+    clock: Time,
+    courier: letters::Courier,
     next_letters: Instant,
     /// Why dead letters stay in the outbox, if they do.
     pub stuck_letters: Option<Error>,
@@ -58,36 +63,28 @@ pub fn path(realm: &Realm, channel: &str) -> PathBuf {
 impl Engine {
     pub fn load(realm: &Realm, channel: &Arc<Hosted>) -> Result<Self> {
         let (path, ring) = (path(realm, &channel.name), channel.live_ring()?);
+        let epochs = ring.epochs()?;
         if path.symlink_metadata().is_err() {
+            let scouted = ring.next_seq()?.previous();
             let record = ChannelRecord {
-                version: VERSION,
                 ring: ring.header.id,
-                scouted: ring.next_seq()?.previous(),
-                producer: random()?,
+                scouted,
+                epoch: epochs.at(scouted),
+                stored_at: Time::now(),
                 letters: 0,
                 letters_published: 0,
             };
             store::create(&path, &record)?;
         }
         channel.subscribers.anchor.set(&path)?;
-        let database = database::open(&path)?;
+        let database = store::open(&path)?;
         let transaction = database.begin_write()?;
         let tables = Tables::open(&transaction)?;
-        let record: ChannelRecord = match tables
-            .records::<serde_json::Value>(CHANNEL..=CHANNEL)?
+        let (_, record): (_, ChannelRecord) = tables
+            .records(CHANNEL..=CHANNEL)?
             .pop()
-        {
-            Some((_, stored)) if stored["version"] != VERSION => {
-                return Err(error!(
-                    Unsupported,
-                    "it has format version {}, which this program does not know; upgrade ringbus",
-                    stored["version"]
-                ));
-            }
-            Some((_, stored)) => serde_json::from_value(stored).map_err(store::damaged)?,
-            None => return Err(store::damaged("it names no ring")),
-        };
-        if record.ring != ring.header.id || record.scouted >= ring.next_seq()? {
+            .ok_or_else(|| store::damaged("it names no ring"))?;
+        if record.ring != ring.header.id || !ring.has_passed(record.epoch, record.scouted)? {
             return Err(error!(
                 ForeignBookmark,
                 "these subscribers are from another ring, or from a later state of this one; \
@@ -114,6 +111,9 @@ impl Engine {
         Ok(Self {
             channel,
             database,
+            epochs,
+            clock: record.stored_at,
+            courier: letters::Courier::new(record.letters)?,
             saved: Saved { record: record.clone(), at: now, position: scout.position() },
             record,
             subscribers,
@@ -137,6 +137,7 @@ impl Engine {
             || unsaved_bytes > header.capacity / 2
             || self.saved.at.elapsed() >= SAVE_INTERVAL;
         if is_changed || self.record != self.saved.record && is_pressing {
+            imports::secure(&self.channel)?;
             self.commit(transaction)?;
         } else {
             transaction.abort()?;
@@ -191,6 +192,9 @@ impl Engine {
         }
         let is_caught_up = round.scout.run(&mut round.books, round.subscribers)?;
         round.books.now = Time::now();
+        if round.books.now + CLOCK_STEP < std::mem::replace(&mut self.clock, round.books.now) {
+            round.each(Subscriber::bring_retries_forward)?;
+        }
         round.each(Subscriber::keep_time)?;
         jobs.iter_mut().try_for_each(|job| job.run(&mut round))?;
         let mut is_changed = round.is_changed;
@@ -208,6 +212,8 @@ impl Engine {
     }
 
     fn commit(&mut self, transaction: WriteTransaction) -> Result<()> {
+        (self.record.epoch, self.record.stored_at) =
+            (self.epochs.at(self.record.scouted), self.clock);
         Tables::open(&transaction)?.save_record(CHANNEL, &self.record)?;
         transaction.commit()?;
         self.saved = Saved {
@@ -221,7 +227,11 @@ impl Engine {
     fn publish_letters(&mut self, realm: &Realm) -> Result<()> {
         let transaction = self.database.begin_write()?;
         let published = letters::letter_box(&realm.channels).and_then(|letter_box| {
-            letters::publish(&mut Tables::open(&transaction)?, &letter_box, self.record.producer)
+            self.courier.publish(
+                &mut Tables::open(&transaction)?,
+                &letter_box,
+                self.record.letters_published,
+            )
         });
         match published {
             Ok(count) => {

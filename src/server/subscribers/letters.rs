@@ -1,8 +1,10 @@
 //! Dead letters: making them, publishing each exactly once, and putting them back.
 //!
 //! A letter goes into the outbox in the transaction that ends its message. It is published under
-//! its count as a producer's number, and leaves the outbox once its channel has it on disk.
+//! a stamp with its count, and leaves the outbox once its channel has it on disk.
 
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,8 +13,10 @@ use super::store::{Ending, Parked, Tables};
 use super::subscriber::Subscriber;
 use crate::error::{ErrorKind, Result};
 use crate::message::{
-    Batch, Bookmark, Message, Metadata, Properties, Selection, Seq, Start, Time, Value, Window,
+    Batch, Bookmark, Frame, Message, Metadata, Properties, Selection, Seq, Stamp, Start, Time,
+    Value, Window,
 };
+use crate::ring::{Ring, Step, random};
 use crate::server::channels::Channels;
 use crate::server::hosted::Hosted;
 use crate::server::intake::{self, Parcel};
@@ -138,29 +142,65 @@ pub fn letter_box(channels: &Channels) -> Result<Arc<Hosted>> {
     }
 }
 
-/// Moves letters from the outbox to their channel, and returns the count of the last, if any.
-pub fn publish(tables: &mut Tables<'_>, letter_box: &Hosted, producer: u64) -> Result<Option<u64>> {
-    // After a crash, some of them may be there already. If that cannot be known, twice beats never.
-    let oldest = letter_box.ring()?.seek(Start::Oldest, &Selection::all())?.1;
-    let (ticket, _) = intake::admit(letter_box, producer, Some(oldest))
-        .or_else(|_| intake::admit(letter_box, producer, None))?;
-    let (mut letter, mut parcel) = (Batch::new(), Parcel::default());
-    let (mut published, mut left, mut failure) = (None, MAX_PUBLISHED_IN_ROUND, Ok(()));
-    tables.read_outbox(|count, record| {
-        letter.copy_from(1, record);
-        parcel.fill(letter.body(), ticket.stamp(count), None);
-        failure = intake::store_patiently(letter_box, &ticket, &parcel)
-            .map(|end| published = Some((count, end)));
-        left -= 1;
-        failure.is_ok() && left > 0
-    })?;
-    match published {
-        Some((count, end)) => {
-            letter_box.ring()?.sync_until(end.seq + 1)?;
-            tables.clear_outbox(count).map(|()| Some(count))
-        }
-        None => failure.map(|()| None),
+/// Publishes the letters of one channel, from when its subscribers are loaded.
+#[derive(Debug)]
+pub struct Courier {
+    /// A new one each time, since a file that was put back from a copy gives its counts again.
+    producer: u64,
+    /// Letters up to this count are from before, and any of them may have been published.
+    inherited: u64,
+}
+
+impl Courier {
+    pub fn new(inherited: u64) -> Result<Self> {
+        Ok(Self { producer: random()?, inherited })
     }
+
+    /// Moves letters from the outbox, which begins after the count `published`, to their channel.
+    /// Returns the count of the last, if any.
+    pub fn publish(
+        &self,
+        tables: &mut Tables<'_>,
+        letter_box: &Hosted,
+        published: u64,
+    ) -> Result<Option<u64>> {
+        // A power cut may keep a letter and take the one before it, so each is looked for.
+        let held = find_letters(&*letter_box.ring()?, published + 1..=self.inherited)?;
+        let (ticket, _) = intake::admit(letter_box, self.producer, None)?;
+        let (mut letter, mut parcel) = (Batch::new(), Parcel::default());
+        let (mut last, mut left, mut failure) = (None, MAX_PUBLISHED_IN_ROUND, Ok(()));
+        tables.read_outbox(|count, record| {
+            if !held.contains(&(count, crc32fast::hash(record))) {
+                letter.copy_from(1, record);
+                parcel.fill(letter.body(), ticket.stamp(count), None);
+                failure = intake::store_patiently(letter_box, &ticket, &parcel).map(drop);
+            }
+            (last, left) = (failure.is_ok().then_some(count).or(last), left - 1);
+            failure.is_ok() && left > 0
+        })?;
+        let Some(count) = last else { return failure.map(|()| None) };
+        let ring = letter_box.live_ring()?;
+        ring.sync_until(ring.next_seq()?)?;
+        tables.clear_outbox(count).map(|()| last)
+    }
+}
+
+/// The count and the checksum of each letter in the ring that has one of these counts.
+fn find_letters(ring: &Ring, counts: RangeInclusive<u64>) -> Result<HashSet<(u64, u32)>> {
+    let (mut found, mut frame, end) = (HashSet::new(), Frame::default(), ring.next_seq()?);
+    let (mut follower, _) = ring.seek(Start::Oldest, &Selection::all())?;
+    while !counts.is_empty() && follower.expected() < end {
+        match follower.step_thoroughly(ring, &mut frame)? {
+            Step::Frame => found.extend(
+                Stamp::find(frame.trailer())
+                    .filter(|stamp| counts.contains(&stamp.number))
+                    .map(|stamp| (stamp.number, crc32fast::hash(frame.records()))),
+            ),
+            Step::Gap(_) => {}
+            Step::CaughtUp => break,
+        }
+    }
+    Ok(found)
 }
 
 impl Subscriber {

@@ -8,7 +8,9 @@ use super::scout::Scout;
 use super::store::Tables;
 use super::subscriber::{Record, Subscriber};
 use crate::error::{Result, error};
-use crate::message::{RingId, Selection, SelectionPart, Seq, Start, Time, check_subscriber_name};
+use crate::message::{
+    Epoch, RingId, Selection, SelectionPart, Seq, Start, Time, check_subscriber_name,
+};
 use crate::ring::{WhenFull, random};
 use crate::server::hosted::Hosted;
 use crate::wire::SubscriberOptions;
@@ -18,13 +20,13 @@ const MAX_SUBSCRIBERS: usize = 10_000;
 /// What is stored of the channel as a whole.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChannelRecord {
-    pub version: u32,
     pub ring: RingId,
-    /// The last message that the scout has read.
+    /// The last message that the scout has read, and the epoch of that number.
     pub scouted: Seq,
-    /// The producer under which dead letters are published, how many were made, and how many of
-    /// those have left the outbox.
-    pub producer: u64,
+    pub epoch: Epoch,
+    /// When this was stored, by the system clock.
+    pub stored_at: Time,
+    /// How many dead letters were made, and how many of those have left the outbox.
     pub letters: u64,
     pub letters_published: u64,
 }

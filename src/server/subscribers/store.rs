@@ -17,7 +17,9 @@
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use redb::{ReadableTable, ReadableTableMetadata, Table, TableDefinition, WriteTransaction};
+use redb::{
+    Database, ReadableTable, ReadableTableMetadata, Table, TableDefinition, WriteTransaction,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -25,6 +27,7 @@ use crate::error::{Error, Result, error};
 use crate::message::{Batch, Bookmark, Gap, Message, Record, RingId, Seq, Taken, Time, Window};
 use crate::server::database;
 
+const VERSION: u32 = 1;
 /// The id under which the channel's own record is stored.
 pub const CHANNEL: u64 = 0;
 
@@ -63,7 +66,13 @@ impl Ending {
 
 /// Makes a file with only the channel's record.
 pub fn create(path: &Path, channel: &impl Serialize) -> Result<()> {
-    database::create(path, |transaction| Tables::open(transaction)?.save_record(CHANNEL, channel))
+    database::create(path, VERSION, |transaction| {
+        Tables::open(transaction)?.save_record(CHANNEL, channel)
+    })
+}
+
+pub fn open(path: &Path) -> Result<Database> {
+    database::open(path, VERSION)
 }
 
 /// The tables within one transaction.

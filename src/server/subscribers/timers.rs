@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use super::letters::Cause;
 use super::round::Books;
+use super::store::Parked;
 use super::subscriber::Subscriber;
 use crate::error::Result;
-use crate::message::{Seq, Time};
+use crate::message::{Seq, Taken, Time, Window};
 
 /// A search for expired messages reads the whole backlog. So the next comes at least this much
 /// later, and so much later that searching takes at most a twentieth of the time.
@@ -30,6 +31,27 @@ impl Subscriber {
             let later = books.now + Duration::from_nanos(1);
             let next = books.tables.schedule(self.id, later..=Time::NEVER)?.next().transpose()?;
             (self.next_due, self.has_news) = (next.map(|(_, window)| window.due), true);
+        }
+        Ok(())
+    }
+
+    /// After the clock has gone back: no retry waits longer than its backoff from now.
+    pub fn bring_retries_forward(&mut self, books: &mut Books<'_, '_>) -> Result<()> {
+        let ahead = books.tables.schedule(self.id, books.now..=Time::NEVER)?;
+        for seq in ahead.map(|row| Ok(row?.0)).collect::<Result<Vec<_>>>()? {
+            let Some(Parked { window, tries }) = books.tables.parked(self.id, seq)? else {
+                continue;
+            };
+            let mut copy = Taken::new(books.ring);
+            books.tables.copy_into(&mut copy, seq, tries)?;
+            for (message, _) in copy.messages() {
+                let due = match tries {
+                    0 if message.delivery().window(message.time()).due > message.time() => continue,
+                    0 => books.now,
+                    _ => window.due.min(books.now + self.record.backoff(tries)),
+                };
+                self.park(books, message, Parked { window: Window { due, ..window }, tries })?;
+            }
         }
         Ok(())
     }

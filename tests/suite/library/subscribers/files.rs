@@ -66,11 +66,9 @@ fn the_file_of_another_ring_is_refused() {
 #[test]
 fn a_file_of_a_newer_version_is_refused() {
     let spoil = |path: &Path| {
-        let database = redb::Database::open(path).unwrap();
-        let transaction = database.begin_write().unwrap();
-        let records = redb::TableDefinition::<u64, &[u8]>::new("records");
-        transaction.open_table(records).unwrap().insert(0, &br#"{"version": 2}"#[..]).unwrap();
-        transaction.commit().unwrap();
+        let mut bytes = fs::read(path).unwrap();
+        bytes[16] = 2;
+        fs::write(path, bytes).unwrap();
     };
     check(spoil, Unsupported, "version 2");
 }
