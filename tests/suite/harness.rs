@@ -84,6 +84,8 @@ impl Drop for Process {
 /// In a test below a module named `over_tcp`, the server listens and the site's clients use TCP.
 pub struct Site {
     pub server: Option<Process>,
+    /// More for the environment of its programs.
+    pub variables: Vec<(&'static str, PathBuf)>,
     /// Where its servers listen, if they do. The first one picks the port.
     address: Option<SocketAddr>,
     scratch: TempDir,
@@ -96,9 +98,15 @@ impl Site {
         let is_remote = test.name().unwrap().split("::").any(|module| module == "over_tcp");
         Self {
             server: None,
+            variables: Vec::new(),
             address: is_remote.then(own_loopback_address),
             scratch: tempfile::tempdir().unwrap(),
         }
+    }
+
+    /// A site with no server yet, whose clients use TCP wherever the test is.
+    pub fn over_tcp() -> Self {
+        Self { address: Some(own_loopback_address()), ..Self::new() }
     }
 
     /// A site whose server runs, with a main ring of this size.
@@ -136,6 +144,7 @@ impl Site {
         let mut command = Command::new(env!("CARGO_BIN_EXE_ringbus"));
         command
             .env_clear()
+            .envs(self.variables.clone())
             .env("RINGBUS_DIR", self.dir())
             .current_dir(&self.scratch)
             .args(arguments);

@@ -12,3 +12,4 @@ mod limits;
 mod nats;
 mod over_tcp;
 mod page;
+mod storage;
