@@ -15,6 +15,7 @@ mod frame;
 mod ids;
 mod metadata;
 mod origin;
+mod pattern;
 mod properties;
 mod record;
 mod selection;

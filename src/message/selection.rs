@@ -4,17 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use regex::RegexSet;
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::Properties;
 use super::filter::Filter;
-use crate::error::{Result, error};
+use super::pattern::compile;
+use crate::error::Result;
 
-/// The longest pattern, which is room for a list of several thousand types.
-const MAX_PATTERN_BYTES: usize = 64 << 10;
-/// The most memory that a compiled pattern may take. Each `.` in such a list needs about 1 KiB.
-const MAX_COMPILED_BYTES: usize = 32 << 20;
 /// Patterns and a filter of this length together take microseconds for a usual message.
 const MAX_CHEAP_BYTES: usize = 512;
 
@@ -73,7 +70,7 @@ impl Selection {
     /// so that a long list may have one in each entry.
     #[cfg(feature = "server")]
     pub(crate) fn of_ascii(part: SelectionPart, pattern: &str) -> Result<Self> {
-        let pattern = Some(compile_for(pattern, false)?);
+        let pattern = Some(super::pattern::compile_for(pattern, false)?);
         Ok(match part {
             SelectionPart::Reject => Self { rejecting: pattern, ..Self::all() },
             _ => Self { matching: pattern, ..Self::all() },
@@ -130,25 +127,6 @@ impl fmt::Display for Selection {
         ];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
     }
-}
-
-fn compile(pattern: &str) -> Result<Regex> {
-    compile_for(pattern, true)
-}
-
-fn compile_for(pattern: &str, is_unicode: bool) -> Result<Regex> {
-    let length = pattern.len();
-    if length > MAX_PATTERN_BYTES {
-        return Err(error!(
-            InvalidInput,
-            "invalid regex: it is {length} bytes long, and the limit is {MAX_PATTERN_BYTES}"
-        ));
-    }
-    RegexBuilder::new(pattern)
-        .unicode(is_unicode)
-        .size_limit(MAX_COMPILED_BYTES)
-        .build()
-        .map_err(|cause| error!(InvalidInput, "invalid regex: {cause}"))
 }
 
 /// One of the three parts of a [`Selection`].
