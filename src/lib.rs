@@ -34,6 +34,8 @@
 
 mod client;
 mod error;
+#[cfg(all(feature = "server", any(fuzzing, test)))]
+pub mod fuzz;
 mod message;
 mod ring;
 #[cfg(feature = "server")]

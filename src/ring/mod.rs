@@ -22,6 +22,8 @@ mod faults;
 mod fence;
 mod file;
 mod follow;
+#[cfg(all(feature = "server", any(fuzzing, test)))]
+pub(crate) mod fuzz;
 mod header;
 mod hold;
 mod inspect;

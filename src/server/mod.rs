@@ -28,6 +28,8 @@ mod database;
 mod datalink;
 mod declared;
 mod directory;
+#[cfg(any(fuzzing, test))]
+pub(crate) mod fuzz;
 mod gate;
 mod guests;
 mod hosted;

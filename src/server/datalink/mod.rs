@@ -9,6 +9,8 @@ mod client;
 mod command;
 mod connections;
 mod feed;
+#[cfg(any(fuzzing, test))]
+pub(super) mod fuzz;
 mod info;
 mod login;
 mod losses;

@@ -25,8 +25,8 @@ pub struct Wire {
 }
 
 /// Where the bytes that have come so far end.
-#[derive(Debug, Default)]
-struct Place {
+#[derive(Debug, Default, PartialEq)]
+pub struct Place {
     /// As much of the next header as has come.
     header: Vec<u8>,
     payload_left: u64,
@@ -45,7 +45,7 @@ impl Wire {
 }
 
 impl Place {
-    fn pass(&mut self, mut bytes: &[u8]) {
+    pub fn pass(&mut self, mut bytes: &[u8]) {
         loop {
             let payload_bytes = self.payload_left.min(bytes.len() as u64);
             self.payload_left -= payload_bytes;

@@ -1,0 +1,3 @@
+#![no_main]
+
+ringbus_fuzz::run!(ringbus::fuzz::DATALINK);
