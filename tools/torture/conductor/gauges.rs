@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 const JUDGED_LIFE: Duration = Duration::from_secs(240);
 const SAMPLES_PER_RUN: u32 = 1000;
 
-/// Each gauge's name, and the growth that it is allowed besides a tenth.
-const GAUGES: [(&str, u64); 3] = [("KiB of memory", 1024), ("descriptors", 6), ("threads", 4)];
+/// Each gauge's name, and the growth that it is allowed besides a tenth. Caches with a limit fill a
+/// little with each fault, and a pool keeps the threads that a stall of the disk has called for.
+const GAUGES: [(&str, u64); 3] = [("KiB of memory", 1024), ("descriptors", 6), ("threads", 16)];
 
 type Sample = [u64; GAUGES.len()];
 

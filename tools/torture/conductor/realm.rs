@@ -3,9 +3,9 @@
 use std::fs::{self, File};
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use ringbus::{ChannelOptions, JoinOptions, Seq, Start, SubscriberOptions, WhenFull};
-use std::time::Duration;
 
 use super::gauges::Gauges;
 use super::process::Process;
@@ -16,6 +16,10 @@ use crate::plan::{CHANNELS, SIZES, SUBSCRIBER, Way};
 
 /// A longer log is set aside at the next start, in place of the one before.
 const LOG_BYTES: u64 = 4 << 20;
+
+/// By default glibc keeps freed blocks for each thread. That store has a limit, but takes so long to
+/// fill that it looks like a leak, and would hide one.
+const PLAIN_HEAP: &str = "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1";
 
 pub struct Realm {
     pub directory: PathBuf,
@@ -93,9 +97,8 @@ fn serve(part: &Part, log: PathBuf) -> Process {
     if log.metadata().is_ok_and(|log| log.len() > LOG_BYTES) {
         fs::rename(&log, log.with_extension("old")).unwrap();
     }
-    Process::spawn(
-        part.command().stderr(File::options().create(true).append(true).open(log).unwrap()),
-    )
+    let log = File::options().create(true).append(true).open(log).unwrap();
+    Process::spawn(part.command().env("GLIBC_TUNABLES", PLAIN_HEAP).stderr(log))
 }
 
 /// Makes the plan's channels and subscribers. The first realm runs the joins, pushing and pulling.
