@@ -106,7 +106,7 @@ impl Policy {
                 return everywhere(&[Right::Admin]);
             }
             Peer::Remote(address) if self.0.is_empty() && is_loopback(address.ip()) => {
-                return everywhere(&[Right::Take, Right::Publish]);
+                return everywhere(&[Right::Take, Right::Join]);
             }
             _ => {}
         }

@@ -19,6 +19,8 @@ pub enum Right {
     Take,
     /// Send messages.
     Publish,
+    /// Send messages, also as a join does: with their origins, and with notices of loss.
+    Join,
     /// All that, and manage channels, subscribers and joins. Only a token can have it.
     Admin,
     /// Use its other rights through a mapping, and not through the server. Only a group can have
@@ -26,10 +28,11 @@ pub enum Right {
     Map,
 }
 
-const NAMES: [(Right, &str); 5] = [
+const NAMES: [(Right, &str); 6] = [
     (Right::Read, "read"),
     (Right::Take, "take"),
     (Right::Publish, "publish"),
+    (Right::Join, "join"),
     (Right::Admin, "admin"),
     (Right::Map, "map"),
 ];
@@ -38,7 +41,7 @@ impl Right {
     fn includes(self, other: Self) -> bool {
         match (self, other) {
             (Self::Admin, other) => other != Self::Map,
-            (Self::Take, Self::Read) => true,
+            (Self::Take, Self::Read) | (Self::Join, Self::Publish) => true,
             _ => self == other,
         }
     }
@@ -138,5 +141,5 @@ impl Rights {
 /// A forged dead letter would be put back in place of the message that failed, in any channel. So a
 /// rule for all channels does not let its clients write any.
 fn must_be_named(right: Right, channel: &str) -> bool {
-    right == Right::Publish && channel == DEAD_LETTER_CHANNEL
+    matches!(right, Right::Publish | Right::Join) && channel == DEAD_LETTER_CHANNEL
 }

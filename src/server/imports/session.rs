@@ -30,11 +30,11 @@ pub async fn serve(
     join: u64,
     source: Epochs,
 ) -> Result<()> {
-    session.rights.require(Right::Publish, name)?;
+    session.rights.require(Right::Join, name)?;
     let (realm, rights, channel) =
         (session.realm.clone(), session.rights.clone(), session.realm.channel(name)?);
     let mut entry = blocking(move || {
-        let allowed = rights.types(Right::Publish, &channel.name)?;
+        let allowed = rights.types(Right::Join, &channel.name)?;
         // The ticket comes first. It shuts out earlier connections, so the progress is final.
         let (ticket, _) = intake::admit(&channel, source.newest().writer(join), None)?;
         let (progress, is_inherited) =

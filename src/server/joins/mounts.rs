@@ -57,7 +57,8 @@ pub async fn forward(mut session: Session, link: &mut Link, mut request: Request
         | Request::Status { .. }
         | Request::Epochs { .. }
         | Request::Attach { .. } => None,
-        Request::Publish { .. } | Request::Import { .. } => Some(Right::Publish),
+        Request::Publish { .. } => Some(Right::Publish),
+        Request::Import { .. } => Some(Right::Join),
         Request::Read { .. } | Request::Types { .. } | Request::Clients { .. } => Some(Right::Read),
         // What it asks later is passed on unseen, so even one that only browses needs this.
         Request::Work { .. } => Some(Right::Take),

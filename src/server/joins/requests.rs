@@ -48,7 +48,7 @@ pub async fn answer(session: Session, link: &mut Link, request: JoinRequest) -> 
         JoinRequest::Report { join, info, is_removed } => {
             let (right, End::Local(channel)) = (match info.direction {
                 Direction::Outgoing => (Right::Read, &info.source),
-                _ => (Right::Publish, &info.destination),
+                _ => (Right::Join, &info.destination),
             }) else {
                 return Err(error!(Protocol, "the report names no channel here"));
             };

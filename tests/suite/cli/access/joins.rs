@@ -20,9 +20,10 @@ fn far_site() -> (Site, String) {
     let mut site = Site::new();
     site.certify("localhost");
     let rules = [
-        rule("both", "rights = ['take', 'publish']"),
+        rule("both", "rights = ['take', 'join']"),
+        rule("station", "rights = ['publish']"),
         rule("reader", "rights = ['read']"),
-        rule("picks", "rights = ['read', 'publish']\ntypes = 'pick'"),
+        rule("picks", "rights = ['read', 'join']\ntypes = 'pick'"),
     ];
     site.serve_file(&[], &format!("{LOOPBACK}{TLS}{}", rules.concat()));
     let address = format!("ringbus+tls://localhost:{}", site.port());
@@ -59,7 +60,7 @@ fn a_join_needs_the_rights_and_the_trust_that_any_client_would() {
     let (realm, end) = (near.realm(), format!("{address}/main"));
     let push =
         |with| realm.add_join("main", &end, &JoinOptions::new().destination_credentials(with));
-    assert_refused(push(credentials(&far, "reader")), Denied, &["publish"]);
+    assert_refused(push(credentials(&far, "station")), Denied, &["no right to join"]);
     assert_refused(push(credentials(&far, "unknown")), Denied, &["token"]);
     near.certify("localhost");
     assert_refused(push(credentials(&near, "both")), Denied, &["authority"]);
@@ -92,7 +93,7 @@ fn a_type_that_the_token_may_not_publish_holds_the_join_until_it_may() {
     assert_says(&last_error(&near.realm()), &["access denied", "other"]);
 
     let listen = LOOPBACK.to_owned() + TLS;
-    far.reload(&(listen + &rule("picks", "rights = ['publish']")));
+    far.reload(&(listen + &rule("picks", "rights = ['join']")));
     assert_eq!(first_types(&far.channel(), 3), ["pick", "other", "pick"]);
 }
 

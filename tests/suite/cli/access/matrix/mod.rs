@@ -23,12 +23,14 @@ use crate::harness::{PATIENCE, Site, wait_until};
 const PRIVATE: &str = "private";
 
 /// Each token's name, and what its rule says.
-const HOLDERS: [(&str, &str); 9] = [
+const HOLDERS: [(&str, &str); 11] = [
     ("read", "rights = ['read']"),
     ("read-pick", "rights = ['read']\ntypes = 'pick'"),
     ("take", "rights = ['take']"),
     ("publish", "rights = ['publish']"),
     ("publish-pick", "rights = ['publish']\ntypes = 'pick'"),
+    ("join", "rights = ['join']"),
+    ("join-pick", "rights = ['join']\ntypes = 'pick'"),
     ("admin", "rights = ['admin']"),
     ("admin-main", "rights = ['admin']\nchannels = ['main', '/self/main']"),
     ("admin-side", "rights = ['admin']\nchannels = ['side']"),
@@ -40,14 +42,16 @@ const STRANGERS: [&str; 2] = ["nobody", "unknown"];
 /// Who may do a thing: the names of holders, between blanks.
 type Holders = &'static str;
 
-const ALL: Holders = "read read-pick take publish publish-pick admin admin-main admin-side letters";
-const IN_MAIN: Holders = "read read-pick take publish publish-pick admin admin-main";
-const IN_EVERY_CHANNEL: Holders = "read read-pick take publish publish-pick admin";
+const ALL: Holders =
+    "read read-pick take publish publish-pick join join-pick admin admin-main admin-side letters";
+const IN_MAIN: Holders = "read read-pick take publish publish-pick join join-pick admin admin-main";
+const IN_EVERY_CHANNEL: Holders = "read read-pick take publish publish-pick join join-pick admin";
 const READ_SOME: Holders = "read read-pick take admin admin-main";
 const READ_ALL: Holders = "read take admin admin-main";
 const TAKE: Holders = "take admin admin-main";
-const PUBLISH_SOME: Holders = "publish publish-pick admin admin-main";
-const PUBLISH_ALL: Holders = "publish admin admin-main";
+const PUBLISH_SOME: Holders = "publish publish-pick join join-pick admin admin-main";
+const PUBLISH_ALL: Holders = "publish join admin admin-main";
+const JOIN: Holders = "join join-pick admin admin-main";
 const ADMIN: Holders = "admin admin-main";
 const READ_LETTERS: Holders = "read read-pick take admin";
 const WRITE_LETTERS: Holders = "admin letters";

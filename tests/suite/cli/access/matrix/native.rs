@@ -90,7 +90,7 @@ fn rows() -> Vec<Row> {
         publish(PUBLISH_SOME, "main", "pick"),
         publish(PUBLISH_ALL, "main", "other"),
         publish(WRITE_LETTERS, "dead-letters", "pick"),
-        main(PUBLISH_SOME, "import", json!({"join": 7, "epochs": [[1, 1]]})),
+        main(JOIN, "import", json!({"join": 7, "epochs": [[1, 1]]})),
         main(ADMIN, "create", json!({})).fails("already-exists"),
         main(ADMIN, "resize", json!({"size": 1 << 20})),
         main(ADMIN, "delete", json!({})).fails("invalid-input"),
@@ -114,7 +114,7 @@ fn rows() -> Vec<Row> {
         joins("admin", ends("remove", "side")).fails("not-found"),
         joins("admin", ends("remove", "ringbus://localhost:1/main")).fails("not-found"),
         Row::new(READ_SOME, report("outgoing", "", 2)),
-        Row::new(PUBLISH_SOME, report("incoming", "", 2)),
+        Row::new(JOIN, report("incoming", "", 2)),
         joins(IN_EVERY_CHANNEL, json!({"action": "mounts"})),
         joins("admin", json!({"action": "mount", "name": "a/b", "address": ""}))
             .fails("invalid-input"),
