@@ -15,6 +15,9 @@ use crate::ring::sync_directory;
 use crate::wire;
 
 const PID_FILE: &str = "server.pid";
+/// The extensions of the files that hold messages, or credentials.
+const PRIVATE_KINDS: [&str; 7] =
+    ["ring", "roster", "subscribers", "imports", "journal", "json", "log"];
 
 /// File systems on which other machines, or a daemon, may hold their own copy of a page.
 const REMOTE_FILE_SYSTEMS: [(u32, &str); 12] = [
@@ -120,11 +123,12 @@ impl Directory {
         change().context(format_args!("cannot set the permissions in {:?}", self.path))
     }
 
-    /// A ring that was copied in may be readable by all, and hidden only by the directory.
+    /// A file that was copied in may be readable by all, and hidden only by the directory.
     fn close_files(&self) -> io::Result<()> {
         for entry in fs::read_dir(&self.path)? {
             let path = entry?.path();
-            let is_ours = path.extension().is_some_and(|it| it == "ring" || it == "roster");
+            let is_ours =
+                path.extension().is_some_and(|it| PRIVATE_KINDS.iter().any(|kind| it == *kind));
             let mode = path.metadata().map_or(0, |file| file.permissions().mode());
             if is_ours && mode & 0o077 != 0 {
                 fs::set_permissions(&path, Permissions::from_mode(mode & !0o077))?;

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use bytesize::ByteSize;
 
 use super::config::DEFAULT_SIZE;
+use super::directory::Directory;
 use super::lock;
 use crate::error::{Context, Result};
 use crate::message::Seq;
@@ -45,6 +46,11 @@ impl Tenure {
     /// Recovers the channel's ring, or creates it. An existing ring is never replaced.
     pub fn open(channel: &str, path: &Path, options: &ChannelOptions) -> Result<(Self, Roster)> {
         let ChannelOptions { size, when_full } = *options;
+        if let Ok(link) = path.read_link() {
+            let target = path.with_file_name("").join(link);
+            let target = target.canonicalize().unwrap_or(target);
+            target.parent().map(Directory::check).transpose()?;
+        }
         // A ring behind a link is resized where it lies.
         if let Ok(target) = path.canonicalize() {
             Staged::clean_up(&target);

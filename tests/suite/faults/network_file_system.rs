@@ -63,5 +63,9 @@ fn a_directory_on_such_a_mount_is_refused_at_start_with_the_reason() {
     assert_says(&refused_start(&site), &["it is on FUSE", "use a local file system"]);
     let checked = site.command(&["serve", "--check", "--dir"]).arg(site.dir().join("new")).output();
     assert_says(&String::from_utf8_lossy(&checked.unwrap().stderr), &["it is on FUSE"]);
+    let linked = Site::new();
+    fs::create_dir(linked.dir()).unwrap();
+    std::os::unix::fs::symlink(site.dir().join("main.ring"), linked.ring_path()).unwrap();
+    assert_says(&refused_start(&linked), &["main.ring", "it is on FUSE"]);
     assert!(Command::new("umount").arg("--lazy").arg(site.dir()).status().unwrap().success());
 }

@@ -8,6 +8,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
+use ringbus::{JoinOptions, SubscriberOptions};
+
 use crate::cli::configured::{rule, under};
 use crate::cli::{Ran, wait_for_output};
 use crate::harness::{Process, Site};
@@ -129,11 +131,17 @@ fn a_user_who_is_limited_by_type_gets_no_mapping() {
 }
 
 #[test]
-fn opening_the_directory_to_a_group_lays_no_ring_open() {
-    let site = Site::configured("size = '1MiB'");
-    fs::set_permissions(site.ring_path(), Permissions::from_mode(0o644)).unwrap();
+fn opening_the_directory_to_a_group_lays_no_file_open() {
+    let site = Site::configured("size = '1MiB'\n[channels.side]\nsize = '64KiB'");
+    site.channel().add_subscriber("jobs", &SubscriberOptions::new()).unwrap();
+    site.realm().add_join("side", "main", &JoinOptions::new()).unwrap();
+    let entries = site.dir().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let is_data = |path: &PathBuf| !path.ends_with("server.pid") && !path.ends_with("ringbus.sock");
+    let files = Vec::from_iter(entries.filter(is_data));
+    // As a restore from a backup may leave them.
+    files.iter().for_each(|it| fs::set_permissions(it, Permissions::from_mode(0o644)).unwrap());
     site.reload(&format!("[[access]]\ngroup = {GROUP}\nrights = ['read']"));
-    let modes = [site.dir(), site.ring_path()]
-        .map(|it| it.metadata().unwrap().permissions().mode() & 0o777);
-    assert_eq!(modes, [0o711, 0o600]);
+    let mode = |path: &PathBuf| path.metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(mode(&site.dir()), 0o711);
+    files.iter().for_each(|file| assert_eq!(mode(file), 0o600, "{file:?}"));
 }
