@@ -10,7 +10,7 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
-use rustix::fs::{Advice, FallocateFlags, fadvise};
+use rustix::fs::{Advice, FallocateFlags, IFlags, fadvise, ioctl_getflags, ioctl_setflags};
 use rustix::io::Errno;
 use rustix::rand::{GetRandomFlags, getrandom};
 
@@ -113,6 +113,9 @@ impl Staged {
         let mut options = File::options();
         options.read(true).write(true).create(true).truncate(true).mode(0o600);
         let file = options.open(&staged.temporary).context("cannot create the file")?;
+        // On Btrfs only this keeps blocks reserved once they are written. Others refuse it.
+        let _ =
+            ioctl_getflags(&file).and_then(|flags| ioctl_setflags(&file, flags | IFlags::NOCOW));
         let disk = rustix::fs::fstatvfs(&file).context("cannot examine the file system")?;
         let free = disk.f_bavail.saturating_mul(disk.f_frsize);
         // Asking first spares other programs a disk that is full for a moment.

@@ -12,6 +12,7 @@ use std::io;
 use std::marker::PhantomData;
 use std::os::unix::fs::FileExt;
 use std::ptr;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use memmap2::{MmapMut, MmapOptions, MmapRaw};
@@ -45,6 +46,7 @@ pub(crate) struct Mapping {
     file: File,
     /// Whether a write to the file can stand in for one to the map, and may be cheaper.
     takes_file_writes: bool,
+    syncing: Mutex<()>,
 }
 
 impl Mapping {
@@ -60,7 +62,7 @@ impl Mapping {
         // In memory no page is ever cleaned.
         let takes_file_writes = access == Access::Write
             && fstatfs(&file).is_ok_and(|system| system.filesystem_type() != TMPFS_MAGIC);
-        Ok(Self { map, file, takes_file_writes })
+        Ok(Self { map, file, takes_file_writes, syncing: Mutex::default() })
     }
 
     pub fn file(&self) -> &File {
@@ -195,6 +197,11 @@ impl Memory for Mapping {
     /// On Linux this covers pages written through any process's mapping.
     fn sync(&self) -> io::Result<()> {
         self.file.sync_data()
+    }
+
+    fn syncing_alone<T>(&self, sync: impl FnOnce() -> T) -> T {
+        let _alone = self.syncing.lock();
+        sync()
     }
 
     fn try_lock(&self, offset: u64) -> io::Result<bool> {

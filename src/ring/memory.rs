@@ -32,6 +32,12 @@ pub(crate) trait Memory {
     /// Makes all earlier writes, by any process, survive a power cut.
     fn sync(&self) -> io::Result<()>;
 
+    /// Keeps this handle's other threads from syncing meanwhile. Linux tells each open file of a
+    /// failure only once, so a second sync could succeed before the first has made that known.
+    fn syncing_alone<T>(&self, sync: impl FnOnce() -> T) -> T {
+        sync()
+    }
+
     /// Takes the lock on this byte, unless a living handle has it.
     fn try_lock(&self, offset: u64) -> io::Result<bool>;
 

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::checkpoint::{Checkpoint, Incarnation};
 use super::control::{Claim, Ending, Outcome, Status};
-use super::layout::{CEILING, FENCED, FRONTIER, Position, SLOTS_USED, SYNCS, Slot};
+use super::layout::{CEILING, FENCED, Position, SLOTS_USED, SYNCS, Slot};
 use super::{Memory, Ring, random};
 use crate::error::{Context, Result, error};
 use crate::message::{Epoch, Seq, Time};
@@ -190,7 +190,7 @@ impl<M: Memory> Ring<M> {
             position: last.decided_until(),
             next_seq: last.next_seq(),
             time: last.note.time,
-            frontier: Position(self.memory.load(FRONTIER, Acquire)),
+            frontier: self.frontier(Acquire),
         }
     }
 

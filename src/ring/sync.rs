@@ -6,8 +6,8 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
-use super::layout::{PAGE, SYNC_FAILED, SYNCED_UNTIL, SYNCING, SYNCS};
-use super::{Memory, Ring};
+use super::layout::{DATA, PAGE, SYNC_FAILED, SYNCED_UNTIL, SYNCING, SYNCS};
+use super::{Memory, Position, Ring};
 use crate::error::{Result, error};
 use crate::message::Seq;
 
@@ -47,8 +47,8 @@ impl<M: Memory> Ring<M> {
 
     /// Puts all of the file on disk.
     pub fn sync(&self) -> Result<()> {
-        if let Err(cause) = self.memory.sync() {
-            self.fail_syncs();
+        let sync = || self.memory.sync().inspect_err(|_| self.fail_syncs());
+        if let Err(cause) = self.memory.syncing_alone(sync) {
             return Err(error!(SyncFailed, "cannot sync the ring to disk: {cause}"));
         }
         self.check_syncs()
@@ -75,14 +75,23 @@ impl<M: Memory> Ring<M> {
         Ok(())
     }
 
-    /// For a new owner: forgets what was known of earlier syncs. If one failed, every page is
-    /// touched, so that the next sync writes them all again.
+    /// For a new owner: forgets what was known of earlier syncs. Pages that a failed one may have
+    /// left out are touched, so that the next writes them again. One whose process died may have failed.
     pub(super) fn forget_syncs(&self) {
+        let touch = |offset| {
+            let word = self.memory.load(offset, Relaxed);
+            self.memory.swap_if(offset, word, word);
+        };
         if self.check_syncs().is_err() {
-            for offset in (0..self.memory.len()).step_by(PAGE as usize) {
-                let word = self.memory.load(offset, Relaxed);
-                self.memory.swap_if(offset, word, word);
-            }
+            (0..self.memory.len()).step_by(PAGE as usize).for_each(touch);
+        } else if self.memory.load(SYNCING, Relaxed) != 0
+            && let Ok(from) =
+                self.position_of_message(Seq::new(self.memory.load(SYNCED_UNTIL, Relaxed)))
+        {
+            let start = from.0 / PAGE * PAGE;
+            let end = self.frontier(Relaxed).0.min(start.saturating_add(self.header.capacity));
+            let unsynced = (start..end).step_by(PAGE as usize).map(|at| self.offset(Position(at)));
+            (0..DATA).step_by(PAGE as usize).chain(unsynced).for_each(touch);
         }
         for word in [SYNCED_UNTIL, SYNCING, SYNC_FAILED] {
             self.memory.store(word, 0, Relaxed);

@@ -151,6 +151,9 @@ impl Memory for Handle {
         let equal = self.load(offset, Ordering::SeqCst) == expected;
         if equal {
             self.store(offset, new, Ordering::SeqCst);
+            let page = (offset / layout::PAGE * layout::PAGE) as usize;
+            let sectors = page / SECTOR..(page + layout::PAGE as usize) / SECTOR;
+            self.machine.disk.borrow_mut().dirty.extend(sectors.filter(|_| new == expected));
         }
         equal
     }
@@ -174,6 +177,8 @@ impl Memory for Handle {
     fn sync(&self) -> io::Result<()> {
         let (live, mut disk) = (self.machine.live.borrow(), self.machine.disk.borrow_mut());
         if disk.refuses_syncs {
+            // As on Linux, what could not be written counts as clean.
+            disk.dirty.clear();
             return Err(io::Error::other("the disk is failing"));
         }
         disk.spend(&live);

@@ -1,6 +1,7 @@
 //! Power cuts, after which the disk holds sectors from any moment since the last sync.
 
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use fastrand::Rng;
 
@@ -8,7 +9,7 @@ use super::kit::*;
 use super::machine::{Machine, SECTOR};
 use crate::ErrorKind;
 use crate::message::{GapReason, Seq, Start};
-use crate::ring::layout::{DATA, LINE};
+use crate::ring::layout::{DATA, LINE, SYNCING};
 use crate::ring::recover::Recovery;
 use crate::ring::{Memory, Position};
 
@@ -161,4 +162,23 @@ fn a_failed_sync_is_latched_for_all_until_the_server_restarts() {
         Ok(Recovery::Resumed)
     );
     assert_eq!(publisher.sync(), Ok(()));
+}
+
+#[test]
+fn what_a_sync_left_out_is_written_again_although_its_process_died_before_it_knew() {
+    for seed in 0..8 {
+        let machine = Machine::new(header(CAPACITY, seed));
+        let (server, mut writer) = (machine.serve(), Writer::new(machine.open()));
+        let sent = writer.send(filling(20, 1)).messages;
+        machine.disk.borrow_mut().refuses_syncs = true;
+        server.memory.store(SYNCING, 1, Relaxed);
+        server.memory.sync().unwrap_err();
+        machine.disk.borrow_mut().refuses_syncs = false;
+        drop(server);
+
+        machine.serve().sync().unwrap();
+        let ring = machine.reboot().serve();
+        let seen = Reading::new(&ring, Start::Oldest).drain(&ring);
+        assert_eq!(seen[0], Seen::Message(sent[0].clone()));
+    }
 }
