@@ -145,10 +145,10 @@ pub enum SelectionPart {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SelectionSource {
     #[serde(rename = "match")]
-    matching: Option<String>,
+    pub matching: Option<String>,
     #[serde(rename = "reject")]
-    rejecting: Option<String>,
-    filter: Option<String>,
+    pub rejecting: Option<String>,
+    pub filter: Option<String>,
 }
 
 impl From<&Selection> for SelectionSource {

@@ -42,10 +42,10 @@ impl Selections {
         narrow: impl FnOnce(Selection) -> Result<Selection> + Send + 'static,
     ) -> Result<(Selection, Room)> {
         self.admit(move || {
-            let (selection, parts) = (narrow(source.compile()?)?, serde_json::json!(source));
-            let part = |name| parts[name].as_str().unwrap_or_default();
-            let patterns = ["match", "reject"].map(|name| pattern_bytes(part(name), true));
-            Ok((selection, patterns[0] + patterns[1] + FILTER_FACTOR * part("filter").len()))
+            let selection = narrow(source.compile()?)?;
+            let patterns = source.matching.iter().chain(&source.rejecting);
+            let pattern_bytes: usize = patterns.map(|it| pattern_bytes(it, true)).sum();
+            Ok((selection, pattern_bytes + FILTER_FACTOR * source.filter.map_or(0, |it| it.len())))
         })
         .await
     }

@@ -16,7 +16,9 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::access::{Right, Rule, Who};
-use super::config::{Config, DataLink, TlsFiles, check_flush_interval, check_workers};
+use super::config::{
+    Config, DataLink, TlsFiles, check_buffer_memory, check_flush_interval, check_workers,
+};
 use super::identity::Identity;
 use super::{access, values};
 use crate::error::{Result, error};
@@ -31,6 +33,7 @@ struct Top {
     size: Key<Size>,
     flush_interval: Key<String>,
     workers: Key<usize>,
+    buffer_memory: Key<Size>,
     #[serde(default)]
     listen: Vec<Spanned<String>>,
     #[serde(default)]
@@ -121,6 +124,9 @@ impl Top {
         config.flush_interval =
             source.optional(self.flush_interval, interval)?.unwrap_or(config.flush_interval);
         config.workers = source.optional(self.workers, check_workers)?.unwrap_or(config.workers);
+        let buffer_memory =
+            source.optional(self.buffer_memory, |it| check_buffer_memory(it.bytes()?))?;
+        config.buffer_memory = buffer_memory.unwrap_or(config.buffer_memory);
         config.listen = source.each(self.listen, |text| values::listen_address(&text))?;
         for DataLinkTable { address, channel } in self.datalink {
             config.datalink.push(DataLink::new(
@@ -160,18 +166,22 @@ impl Top {
                 Some(_) => {
                     Err(error!(InvalidInput, "[channels.main] has a size too; keep one of them"))
                 }
-                None => size.read(),
+                None => size.of_ring(),
             })?;
         Ok(config)
     }
 }
 
 impl Size {
-    fn read(self) -> Result<u64> {
+    fn bytes(self) -> Result<u64> {
         match self {
-            Self::Bytes(bytes) => crate::ring::check_size(bytes),
-            Self::Text(text) => values::ring_size(&text),
+            Self::Bytes(bytes) => Ok(bytes),
+            Self::Text(text) => values::byte_size(&text),
         }
+    }
+
+    fn of_ring(self) -> Result<u64> {
+        crate::ring::check_size(self.bytes()?)
     }
 }
 
@@ -225,7 +235,7 @@ impl Access {
 impl Channel {
     fn read(self, source: &Source) -> Result<ChannelOptions> {
         Ok(ChannelOptions {
-            size: source.optional(self.size, Size::read)?,
+            size: source.optional(self.size, Size::of_ring)?,
             when_full: source.optional(self.when_full, when_full)?.unwrap_or_default(),
         })
     }

@@ -46,6 +46,7 @@ fn a_mistake_gives_its_line_and_never_a_token() {
     let site = Site::new();
     for (text, line, cause) in [
         ("workers = 2\nwokrers = 2", 2, "unknown key `wokrers`"),
+        ("\nbuffer_memory = '1MiB'", 2, "16"),
         ("\nworkers = 0", 2, "from 1 to 256"),
         ("\nworkers = -1", 2, "a whole number"),
         ("\nsize = '1KiB'", 2, "from 64 KiB"),
