@@ -18,6 +18,10 @@ fn credentials(set: impl FnOnce(&mut Credentials)) -> Credentials {
     credentials
 }
 
+fn utf16(text: &str) -> Vec<u8> {
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 fn add(site: &Site, end: &str, credentials: &Credentials) -> ringbus::Result<()> {
     let options = JoinOptions::new().destination_credentials(credentials.clone());
     site.realm().add_join("main", end, &options)
@@ -86,7 +90,7 @@ fn a_credentials_file_admits_however_it_was_saved() {
              -----BEGIN USER NKEY SEED-----\r\n{}\r\n------END USER NKEY SEED------",
             key.seed().unwrap()
         );
-        fs::write(scratch.path(key.public_key()), text).unwrap();
+        fs::write(scratch.path(key.public_key()), utf16(&text)).unwrap();
         credentials(|it| it.nats_credentials = Some(scratch.path(key.public_key())))
     });
     assert_admits_only(&nats.end("quakes"), &right, &wrong, &claims);
@@ -99,6 +103,7 @@ fn tls_needs_a_trusted_certificate_and_never_falls_back() {
         for site in [&ours, &theirs] {
             let made = rcgen::generate_simple_self_signed([address.ip().to_string()]).unwrap();
             fs::write(site.path("server.pem"), made.cert.pem()).unwrap();
+            fs::write(site.path("ca.pem"), utf16(&format!("\u{feff}{}", made.cert.pem()))).unwrap();
             fs::write(site.path("server.key"), made.signing_key.serialize_pem()).unwrap();
         }
         let (certificate, key) = (ours.path("server.pem"), ours.path("server.key"));
@@ -108,7 +113,7 @@ fn tls_needs_a_trusted_certificate_and_never_falls_back() {
     });
     let [right, wrong] = [&ours, &theirs].map(|site| {
         credentials(|it| {
-            (it.token, it.authorities) = (Some(Token::new(SECRET)), Some(site.path("server.pem")))
+            (it.token, it.authorities) = (Some(Token::new(SECRET)), Some(site.path("ca.pem")))
         })
     });
     assert_admits_only(&format!("nats+tls://{}/quakes", nats.address), &right, &wrong, SECRET);

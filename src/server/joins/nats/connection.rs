@@ -17,7 +17,8 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::runtime::{self, Runtime};
 use tracing::{Dispatch, dispatcher};
 
-use crate::client::text_file::read_certificates;
+use crate::client::Tls;
+use crate::client::text_file::read_text;
 use crate::error::{Context, Error, Result, error};
 use crate::server::lock;
 use crate::wire::Credentials;
@@ -63,13 +64,12 @@ impl Servers {
         let options = ConnectOptions::new().name("ringbus").ignore_discovered_servers();
         let mut options = options.connection_timeout(PATIENCE).require_tls(self.tls);
         if let Some(file) = authorities {
-            read_certificates(file)?;
-            options = options.add_root_certificates(file.clone());
+            options =
+                options.tls_client_config(Arc::unwrap_or_clone(Tls::new(Some(file))?.config()));
         }
         Ok(match (nats_credentials, user, token) {
             (Some(file), ..) => {
-                let text =
-                    std::fs::read_to_string(file).context(format_args!("cannot read {file:?}"))?;
+                let text = read_text("NATS credentials file", file)?;
                 // The parser wants a line end after the last key.
                 options.credentials(&(text + "\n")).map_err(|_| {
                     error!(InvalidInput, "{file:?} does not hold a NATS user's JWT and seed")
