@@ -6,7 +6,7 @@ use super::ends::{Sink, Source};
 use super::runner::Join;
 use crate::client::Wait;
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::message::{Bookmark, Epochs, Event, Gap, GapReason, Loss, Message, Origin, Seq, Start};
+use crate::message::{Bookmark, Epochs, Event, Gap, GapReason, Loss, Message, Origin, Seq};
 
 /// How long it waits for a message before it looks up.
 const IDLE_WAIT: Duration = Duration::from_millis(100);
@@ -22,7 +22,7 @@ pub fn carry(join: &Join) -> Result<()> {
         |error: Error| error.about(format_args!("destination {}", definition.destination));
 
     let start = definition.start;
-    let epochs = source.epochs(start.ring).map_err(at_source)?;
+    let epochs = source.epochs(definition.id, start.ring).map_err(at_source)?;
     let mut sink = destination.open_sink(definition.id, &epochs).map_err(at_destination)?;
     let progress = sink.progress();
     join.note(progress);
@@ -42,9 +42,9 @@ pub fn carry(join: &Join) -> Result<()> {
         _ => error,
     };
     let reader = source
-        .open_source(&join.selection, Start::After(after))
+        .resume_source(definition.id, &join.selection, after)
         .map_err(|error| at_source(explain(error)))?;
-    if source.epochs(start.ring).map_err(at_source)? != epochs {
+    if source.epochs(definition.id, start.ring).map_err(at_source)? != epochs {
         return Err(at_source(error!(NoServer, "its server has just restarted")));
     }
     join.note_running();

@@ -126,11 +126,24 @@ impl Place {
         }
     }
 
-    /// The epochs of a source that goes by this id.
-    pub fn epochs(&self, id: RingId) -> Result<Epochs> {
+    /// As `open_source`, for a join that has got to this place.
+    pub fn resume_source(
+        &self,
+        join: u64,
+        selection: &Selection,
+        after: Bookmark,
+    ) -> Result<Box<dyn Source>> {
+        match self {
+            Self::Ring(_) => self.open_source(selection, Start::After(after)),
+            Self::Nats(subject) => subject.resume_source(join, selection, after),
+        }
+    }
+
+    /// The epochs of a source that goes by this id, as this join knows them.
+    pub fn epochs(&self, join: u64, id: RingId) -> Result<Epochs> {
         match self {
             Self::Ring(place) => place.channel()?.epochs(),
-            Self::Nats(_) => Ok(Epochs(vec![(Epoch::sole(id), Seq::FIRST)])),
+            Self::Nats(subject) => subject.epochs(join, id),
         }
     }
 
@@ -168,7 +181,7 @@ impl Place {
         }
     }
 
-    /// For a join that is removed: deletes what this server has kept for it as a destination.
+    /// For a join that is removed: deletes what this server has kept for it about this end.
     pub fn forget(&self, join: u64) {
         if let Self::Nats(subject) = self {
             subject.forget(join);

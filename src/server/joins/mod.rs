@@ -97,7 +97,7 @@ impl Joins {
             .open_source(&options.selection.compile()?, options.start.unwrap_or(Start::Now))
             .map_err(|error| error.about(&source))?
             .bookmark();
-        let epochs = from.epochs(start.ring).map_err(|error| error.about(&source))?;
+        let epochs = from.epochs(id, start.ring).map_err(|error| error.about(&source))?;
         match to.check_destination(id, &epochs) {
             Ok(epoch) if epoch == Some(epochs.newest()) => {
                 Err(error!(InvalidInput, "{source} and {destination} are the same channel"))

@@ -226,7 +226,7 @@ impl Runner {
         let join = self.join.clone();
         self.stop();
         join.report(true);
-        join.places[1].forget(join.definition.id);
+        join.places.iter().for_each(|place| place.forget(join.definition.id));
     }
 }
 

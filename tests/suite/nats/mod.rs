@@ -3,6 +3,7 @@
 mod access;
 mod failures;
 mod messages;
+mod power_cuts;
 mod server;
 
 use std::ops::Range;
@@ -46,7 +47,7 @@ fn numbers(range: Range<u64>) -> Vec<String> {
 fn arrivals(site: &Site, count: usize) -> Vec<String> {
     let describe = |seen| match seen {
         Seen::Message(_, _, payload) => String::from_utf8(payload).unwrap(),
-        Seen::Gap(gap) => format!("gap of {}", gap.count().unwrap()),
+        Seen::Gap(gap) => gap.count().map_or("gap".into(), |count| format!("gap of {count}")),
     };
     take(&mut site.reader(Start::Oldest), count).into_iter().map(describe).collect()
 }

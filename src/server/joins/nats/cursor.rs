@@ -227,6 +227,18 @@ pub fn position_at(stream: &Stream, time: Time) -> Result<u64> {
     Ok(Consumer::create(stream, start)?.position)
 }
 
+/// When the message with this number was stored, if the stream has it.
+pub fn time_of(stream: &Stream, seq: u64) -> Result<Option<Time>> {
+    let state = stream.info.state;
+    if seq <= state.discarded() || seq > state.last_seq {
+        return Ok(None);
+    }
+    match Cursor::new(stream, seq - 1, Content::Headers)?.next_until(seq)? {
+        Some(Step::Stored(stored)) => Ok(Some(stored.time)),
+        _ => Ok(None),
+    }
+}
+
 /// It keeps nothing that matters, and is deleted when it is dropped.
 #[derive(Debug)]
 struct Consumer {

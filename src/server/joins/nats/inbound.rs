@@ -8,11 +8,12 @@ use super::chain::Chains;
 use super::cursor::{self, Content, Cursor, Step, Stored};
 use super::envelope;
 use super::stream::{IfMissing, Stream};
+use super::trail::Trail;
 use crate::client::Wait;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::message::{
     Bookmark, Epoch, Event, Gap, GapReason, Loss, MAX_PAYLOAD_BYTES, Message, Metadata, RingId,
-    Selection, Seq, Start, check_type,
+    Selection, Seq, Start, Time, check_type,
 };
 use crate::server::joins::ends::Source;
 use crate::server::subscribers::letters::{self, Cause};
@@ -30,6 +31,9 @@ pub struct Inbound {
     ring: RingId,
     cursor: Cursor,
     chains: Chains,
+    /// `None` where it is opened only to find a start.
+    trail: Option<Trail>,
+    start: Bookmark,
     /// The parts of the message that is lent out.
     type_name: String,
     metadata: Metadata,
@@ -45,10 +49,32 @@ enum Verdict {
 }
 
 impl Inbound {
+    /// Finds the start of a new join.
     pub fn open(subject: &Subject, selection: &Selection, start: Start) -> Result<Self> {
         let is_resuming = matches!(start, Start::After(_));
-        let stream =
-            subject.stream(if is_resuming { IfMissing::Fail } else { IfMissing::Create })?;
+        let if_missing = if is_resuming { IfMissing::Fail } else { IfMissing::Create };
+        let mut inbound = Self::connect(subject, selection, if_missing)?;
+        let position = inbound.locate(start)?;
+        let guard = cursor::time_of(&inbound.stream, position)?.unwrap_or_default();
+        Ok(inbound.starting_after(Seq::new(position), guard))
+    }
+
+    /// Goes on from a join's place, if the stream still has what the join has read.
+    pub fn resume(
+        subject: &Subject,
+        join: u64,
+        selection: &Selection,
+        after: Bookmark,
+    ) -> Result<Self> {
+        let mut inbound = Self::connect(subject, selection, IfMissing::Fail)?;
+        let trail = Trail::load(&subject.directory, join, inbound.ring)?;
+        inbound.check_own(after)?;
+        inbound.trail.insert(trail).verify(&inbound.stream, after)?;
+        Ok(inbound.starting_after(after.seq, after.guard))
+    }
+
+    fn connect(subject: &Subject, selection: &Selection, if_missing: IfMissing) -> Result<Self> {
+        let stream = subject.stream(if_missing)?;
         if !stream.is_log() {
             return Err(error!(
                 Unsupported,
@@ -57,34 +83,44 @@ impl Inbound {
                 stream.info.config.retention
             ));
         }
-        let mut inbound = Self {
+        let ring = stream.ring(&subject.name);
+        Ok(Self {
             subject: subject.clone(),
             selection: selection.clone(),
-            ring: stream.ring(&subject.name),
+            ring,
             cursor: Cursor::new(&stream, 0, Content::Whole)?,
             stream,
             chains: Chains::starting_after(0),
+            trail: None,
+            start: Bookmark::unguarded(ring, Seq::default()),
             type_name: String::new(),
             metadata: Metadata::new(),
             stamped: Vec::new(),
             lent: None,
-        };
-        let position = inbound.locate(start)?;
-        (inbound.cursor.position, inbound.chains) = (position, Chains::starting_after(position));
-        Ok(inbound)
+        })
+    }
+
+    fn starting_after(mut self, seq: Seq, guard: Time) -> Self {
+        (self.cursor.position, self.chains) = (seq.get(), Chains::starting_after(seq.get()));
+        Self { start: Bookmark { ring: self.ring, seq, guard }, ..self }
+    }
+
+    fn check_own(&self, bookmark: Bookmark) -> Result<()> {
+        let name = self.stream.name();
+        match bookmark.ring == self.ring {
+            true => Ok(()),
+            false => Err(error!(
+                ForeignBookmark,
+                "stream {name} is not the one that the bookmark is from"
+            )),
+        }
     }
 
     /// The number after which it is to start.
     fn locate(&mut self, start: Start) -> Result<u64> {
         let (state, name) = (self.stream.info.state, self.stream.name());
         let position = match start {
-            Start::After(bookmark) if bookmark.ring != self.ring => {
-                return Err(error!(
-                    ForeignBookmark,
-                    "stream {name} is not the one that the bookmark is from"
-                ));
-            }
-            Start::After(bookmark) => bookmark.seq.get(),
+            Start::After(bookmark) => self.check_own(bookmark).map(|()| bookmark.seq.get())?,
             Start::At(seq) => seq.previous().get(),
             Start::Oldest => state.discarded(),
             Start::Now => state.last_seq,
@@ -175,7 +211,7 @@ impl Inbound {
             first: seq,
             last: seq,
             count: Some(1),
-            epoch: Epoch::sole(self.ring),
+            epoch: self.trail.as_ref().map_or(Epoch::sole(self.ring), |it| it.epochs().at(seq)),
         })
     }
 
@@ -202,6 +238,12 @@ impl Source for Inbound {
             Wait::Forever => Duration::MAX,
         };
         for _ in 0..STRETCH {
+            let next = self.cursor.position + 1;
+            if self.trail.as_ref().is_some_and(|trail| trail.is_in_doubt(next)) {
+                self.cursor.position = next;
+                self.chains.note_gap(next);
+                return Ok(self.gap(next, GapReason::PowerCut));
+            }
             let stored = match self.cursor.next(std::mem::take(&mut span))? {
                 Step::Stored(stored) => stored,
                 Step::Discarded(first) => {
@@ -210,6 +252,9 @@ impl Source for Inbound {
                 }
                 Step::CaughtUp | Step::Waiting => break,
             };
+            if let Some(trail) = &mut self.trail {
+                trail.note(&self.stream, &stored)?;
+            }
             if let Some(link) = envelope::link(&stored.message)
                 && !self.chains.admit(&self.stream, link, stored.seq)?
             {
@@ -227,6 +272,9 @@ impl Source for Inbound {
     }
 
     fn bookmark(&self) -> Bookmark {
-        Bookmark::unguarded(self.ring, Seq::new(self.cursor.position))
+        match Seq::new(self.cursor.position) {
+            seq if seq == self.start.seq => self.start,
+            seq => Bookmark::unguarded(self.ring, seq),
+        }
     }
 }

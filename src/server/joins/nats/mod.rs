@@ -13,6 +13,7 @@ mod ledger;
 mod outbound;
 mod reconcile;
 mod stream;
+mod trail;
 mod unreadable;
 
 use std::path::Path;
@@ -20,11 +21,12 @@ use std::sync::{Arc, Mutex};
 
 use super::ends::{Sink, Source};
 use crate::error::Result;
-use crate::message::{Epochs, Selection, Seq, Start};
+use crate::message::{Bookmark, Epochs, RingId, Selection, Seq, Start};
 use crate::server::lock;
 use crate::wire::Credentials;
 use connection::{Connection, Servers};
 use stream::{IfMissing, Stream};
+use trail::Trail;
 
 #[derive(Clone, Debug)]
 pub struct Subject {
@@ -56,6 +58,19 @@ impl Subject {
         Ok(Box::new(inbound::Inbound::open(self, selection, start)?))
     }
 
+    pub fn resume_source(
+        &self,
+        join: u64,
+        selection: &Selection,
+        after: Bookmark,
+    ) -> Result<Box<dyn Source>> {
+        Ok(Box::new(inbound::Inbound::resume(self, join, selection, after)?))
+    }
+
+    pub fn epochs(&self, join: u64, ring: RingId) -> Result<Epochs> {
+        Ok(Trail::load(&self.directory, join, ring)?.epochs().clone())
+    }
+
     pub fn open_sink(&self, join: u64, source: &Epochs) -> Result<Box<dyn Sink>> {
         Ok(Box::new(outbound::Outbound::open(self, join, source)?))
     }
@@ -70,6 +85,7 @@ impl Subject {
 
     pub fn forget(&self, join: u64) {
         ledger::Ledger::delete(&self.directory, join);
+        Trail::delete(&self.directory, join);
     }
 
     fn stream(&self, if_missing: IfMissing) -> Result<Stream> {

@@ -59,6 +59,7 @@ pub struct State {
     first_seq: u64,
     pub first_ts: Time,
     pub last_seq: u64,
+    pub last_ts: Time,
 }
 
 #[derive(Clone, Debug, Deserialize)]
