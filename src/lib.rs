@@ -26,7 +26,7 @@
 //! # Features
 //!
 //! With `default-features = false` this is the client alone, with no async runtime. The feature
-//! `tls` adds TLS to it, `server` adds the modules `server` and `text` too, and `cli`, the default,
+//! `tls` adds TLS to it, `server` adds the module `server` too, and `cli`, the default,
 //! adds the `ringbus` program.
 
 // The owner's side of the ring is written beside the clients' side, and only the server calls it.
@@ -40,7 +40,9 @@ mod message;
 mod ring;
 #[cfg(feature = "server")]
 pub mod server;
+// Public for the `ringbus` program alone, and no promise to others.
 #[cfg(feature = "server")]
+#[doc(hidden)]
 pub mod text;
 mod wire;
 
@@ -50,14 +52,14 @@ pub use client::{
 };
 pub use error::{Error, ErrorKind, Result};
 pub use message::{
-    Batch, Bookmark, DeliveryOptions, Event, Gap, GapReason, Loss, MAX_BATCH_BYTES, MAX_NAME_BYTES,
+    Batch, Bookmark, DeliveryOptions, Event, Gap, GapReason, Loss, MAX_BATCH_BYTES,
     MAX_PAYLOAD_BYTES, MAX_TYPE_BYTES, Message, Metadata, Origin, Properties, RingId, Selection,
     SelectionPart, Seq, Start, Taken, Time, Value, Work, check_subscriber_name, check_type,
 };
 pub use ring::{ClientInfo, Excess, FrameInfo, RingSummary, Role, WhenFull};
 pub use wire::{
     ChannelOptions, ChannelStatus, Credentials, DEAD_LETTER_CHANNEL, Direction, End, JoinCounts,
-    JoinInfo, JoinOptions, JoinState, MAIN_CHANNEL, MAX_CHANNELS, MAX_IN_FLIGHT, MessageState,
-    MessageStatus, MountInfo, Resized, ServerInfo, SubscriberInfo, SubscriberOptions, Token,
-    TypeSummary, check_channel_name,
+    JoinInfo, JoinOptions, JoinState, MAIN_CHANNEL, MAX_IN_FLIGHT, MessageState, MessageStatus,
+    MountInfo, Resized, ServerInfo, SubscriberInfo, SubscriberOptions, Token, TypeSummary,
+    check_channel_name,
 };

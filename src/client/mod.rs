@@ -33,7 +33,6 @@ mod socket;
 mod stream;
 mod subscriber;
 pub(crate) mod text_file;
-pub(crate) mod unicode;
 mod wait;
 
 pub use background::{BackgroundPublisher, Backlog};

@@ -6,8 +6,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::unicode::Unicode;
 use crate::error::{Result, error};
+use crate::message::unicode::Unicode;
 use crate::wire::Token;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;

@@ -9,7 +9,7 @@ use super::{Origin, Time};
 use crate::error::{Result, error};
 
 /// The longest name of a channel or a subscriber.
-pub const MAX_NAME_BYTES: usize = 64;
+const MAX_NAME_BYTES: usize = 64;
 
 /// Checks that a subscriber may have this name: up to 64 ASCII letters, digits, `-`, `_` and `.`,
 /// of which the first is a letter or a digit.

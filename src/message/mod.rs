@@ -25,13 +25,14 @@ mod stamp;
 mod start;
 mod taken;
 mod time;
+pub(crate) mod unicode;
 mod unpack;
 mod verdicts;
 
 pub use batch::Batch;
 pub(crate) use batch::check_batch_size;
 pub use bookmark::Bookmark;
-pub use delivery::{DeliveryOptions, MAX_NAME_BYTES, check_subscriber_name};
+pub use delivery::{DeliveryOptions, check_subscriber_name};
 pub(crate) use delivery::{Window, check_plain_name};
 pub use event::{Event, Gap, GapReason, Message};
 pub use ids::{RingId, Seq};

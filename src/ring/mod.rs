@@ -14,11 +14,12 @@
 
 mod append;
 mod body;
+mod bracket;
 mod checkpoint;
 mod claim;
 mod clock;
+mod cold_writes;
 mod control;
-mod faults;
 mod fence;
 mod file;
 mod follow;
@@ -51,8 +52,9 @@ pub(crate) use file::random;
 pub(crate) use follow::{Follower, Step};
 pub(crate) use header::Header;
 pub(crate) use layout::Position;
+pub(crate) use mapping::fork_guard::ForkGuard;
 pub(crate) use mapping::spool::{Spool, SpoolView};
-pub(crate) use mapping::{Access, ForkGuard, Mapping};
+pub(crate) use mapping::{Access, Mapping};
 pub(crate) use memory::Memory;
 pub use resize::Excess;
 pub use roster::{ClientInfo, Role};

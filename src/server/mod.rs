@@ -73,10 +73,13 @@ pub use access::{Right, Rule, Who};
 pub use config::{Config, DataLink, TlsFiles};
 pub use declared::DeclaredSubscriber;
 pub use joins::declared::{DeclaredJoin, DeclaredMount};
-pub use routes::{
-    Command, CommandRun, Destination, Email, Report, Route, Security, Trust, Webhook, run_command,
+pub use routes::{Command, Destination, Email, Route, Security, Trust, Webhook};
+// Public for the `ringbus` program alone, and no promise to others.
+#[doc(hidden)]
+pub use {
+    routes::{CommandRun, Report, run_command},
+    values::{byte_size, duration, listen_address, ring_size},
 };
-pub use values::{byte_size, duration, listen_address, ring_size};
 
 use crate::error::{Context, Error, Result, error};
 use crate::wire::{MAIN_CHANNEL, ServerInfo};

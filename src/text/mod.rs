@@ -14,7 +14,7 @@ mod time;
 use std::fmt;
 use std::io::Write;
 
-pub use crate::client::unicode::Unicode;
+pub use crate::message::unicode::Unicode;
 pub use decoder::{Decoder, Entry, MAX_LINE_BYTES};
 pub use delivery::Delivery;
 pub use formatter::{Formatter, gap_json};

@@ -1,7 +1,7 @@
 //! The real protocol code, on memories that reorder, stop at any step, lose power or rot.
 
+mod cold_writes;
 mod damage;
-mod faults;
 mod kit;
 mod leaps;
 mod machine;

@@ -1,3 +1,5 @@
+//! Fuzzes the filter language.
+
 #![no_main]
 
 ringbus_fuzz::run!(ringbus::fuzz::FILTER);

@@ -1,3 +1,5 @@
+//! Fuzzes ring files.
+
 #![no_main]
 
 ringbus_fuzz::run!(ringbus::fuzz::RING);

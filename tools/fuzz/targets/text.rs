@@ -1,3 +1,5 @@
+//! Fuzzes bookmarks and the other small texts.
+
 #![no_main]
 
 ringbus_fuzz::run!(ringbus::fuzz::TEXT);

@@ -1,3 +1,5 @@
+//! Fuzzes the protocol.
+
 #![no_main]
 
 ringbus_fuzz::run!(ringbus::fuzz::WIRE);

@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+pub(super) mod fork_guard;
 pub(super) mod spool;
 
 use std::fs::File;
@@ -15,7 +16,7 @@ use std::ptr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use memmap2::{MmapMut, MmapOptions, MmapRaw};
+use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
@@ -23,7 +24,6 @@ use nix::sys::statfs::{TMPFS_MAGIC, fstatfs};
 use rustix::process::{Resource, getrlimit};
 
 use super::Memory;
-use crate::error::{Context, Result, error};
 use crate::message::{Space, short};
 
 /// Aligns an offset, and shows the compiler that adding a length to it cannot overflow.
@@ -264,48 +264,5 @@ fn byte_lock(kind: i32, offset: u64) -> libc::flock {
         l_start: offset as i64,
         l_len: 1,
         l_pid: 0,
-    }
-}
-
-/// Tells a forked child from its parent, at the cost of one load.
-#[derive(Debug)]
-pub(crate) struct ForkGuard(MmapRaw);
-
-impl ForkGuard {
-    pub fn new() -> Result<Self> {
-        Self::map().context("cannot guard against fork")
-    }
-
-    /// Fails in a forked child.
-    #[inline(always)]
-    pub fn check(&self) -> Result<()> {
-        if self.forked() {
-            return Err(error!(
-                Forked,
-                "this publisher belongs to the parent process; make a new one after fork"
-            ));
-        }
-        Ok(())
-    }
-
-    fn map() -> io::Result<Self> {
-        let mut page = MmapMut::map_anon(1)?;
-        page[0] = 1;
-        let page = MmapRaw::from(page);
-        // SAFETY: the page is ours alone, and is only read, through `forked`, which expects the wipe.
-        unsafe {
-            rustix::mm::madvise(
-                page.as_mut_ptr().cast(),
-                page.len(),
-                rustix::mm::Advice::LinuxWipeOnFork,
-            )
-        }?;
-        Ok(Self(page))
-    }
-
-    #[inline(always)]
-    pub fn forked(&self) -> bool {
-        // SAFETY: the byte is mapped. The read is volatile since the kernel zeroes it in a child.
-        unsafe { self.0.as_ptr().read_volatile() == 0 }
     }
 }
