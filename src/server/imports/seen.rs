@@ -15,7 +15,9 @@ use crate::message::{Loss, Origin};
 /// How many numbers share a row.
 pub const CHUNK_BITS: usize = 8192;
 /// Beyond this many chunks in memory, those that are on disk as they are get dropped.
-const MAX_CACHED: usize = 4096;
+const MAX_CACHED: usize = 256;
+/// Beyond this many, a checkpoint is due at once.
+const CROWD: usize = 16 << 10;
 
 /// An origin's epoch, and which of its chunks.
 pub type Key = (u64, u64);
@@ -95,7 +97,7 @@ impl Seen {
 
     /// How many chunks are in memory, which only a checkpoint makes fewer.
     pub fn is_crowded(&self) -> bool {
-        self.chunks.len() > 4 * MAX_CACHED
+        self.chunks.len() > CROWD
     }
 
     pub fn changes(&self) -> Vec<Change> {
