@@ -9,6 +9,7 @@ mod harness;
 mod http;
 mod library;
 mod limits;
+mod manual;
 mod nats;
 mod over_tcp;
 mod page;
