@@ -37,6 +37,8 @@ pub(crate) use delivery::{Window, check_plain_name};
 pub use event::{Event, Gap, GapReason, Message};
 pub use ids::{RingId, Seq};
 pub(crate) use metadata::MAX_METADATA_BYTES;
+#[cfg(feature = "server")]
+pub(crate) use metadata::MAX_PROPERTIES;
 pub use metadata::Metadata;
 pub use origin::{Loss, Origin};
 pub use properties::{Properties, Value};

@@ -16,8 +16,8 @@ use super::session::Session;
 use super::{blocking, intake};
 use crate::error::{Result, error};
 use crate::message::{
-    Body, Bookmark, MAX_METADATA_BYTES, MAX_PAYLOAD_BYTES, Origin, Record, RingId, Selection, Seq,
-    Shape, Start, check_type,
+    Body, Bookmark, MAX_METADATA_BYTES, MAX_PAYLOAD_BYTES, MAX_PROPERTIES, Origin, Properties,
+    Record, RingId, Selection, Seq, Shape, Start, check_type,
 };
 use crate::ring::Role;
 use crate::wire::{Data, Publishing};
@@ -101,14 +101,14 @@ async fn store(
 /// Checks that a body is as many well-formed records as it says, all of types that are allowed.
 /// Only those that come through a join may have an origin, and what a server adds to metadata.
 pub(super) fn check(body: Body<'_>, allowed: Option<&RegexSet>, is_joined: bool) -> Result<()> {
-    let mut count = 0;
+    let (mut count, mut names) = (0, Vec::new());
     for (type_name, record) in Record::all(body.bytes) {
         if record.type_name.is_some() {
             check_type(type_name)?;
             check_allowed(type_name, allowed)?;
         }
         check_length("payload", record.payload, MAX_PAYLOAD_BYTES)?;
-        if !is_joined {
+        if !is_joined && !record.metadata.is_empty() {
             check_length("metadata", record.metadata, MAX_METADATA_BYTES)?;
             if Origin::find(record.metadata).is_some() {
                 return Err(error!(
@@ -116,6 +116,7 @@ pub(super) fn check(body: Body<'_>, allowed: Option<&RegexSet>, is_joined: bool)
                     "malformed frame: only a join may give a message an origin"
                 ));
             }
+            check_properties(Properties(record.metadata), &mut names)?;
         }
         count += 1;
     }
@@ -127,6 +128,26 @@ pub(super) fn check(body: Body<'_>, allowed: Option<&RegexSet>, is_joined: bool)
         ));
     }
     Ok(())
+}
+
+/// `names` are those of the last message that passed. Most have the same, and need no sorting.
+fn check_properties<'a>(properties: Properties<'a>, names: &mut Vec<&'a str>) -> Result<()> {
+    let found = || properties.iter().map(|(name, _)| name);
+    if found().eq(names.iter().copied()) {
+        return Ok(());
+    }
+    names.splice(.., found().take(MAX_PROPERTIES + 1));
+    if names.len() > MAX_PROPERTIES {
+        return Err(error!(TooLarge, "too many properties: the limit is {MAX_PROPERTIES}"));
+    }
+    let mut sorted = names.clone();
+    sorted.sort_unstable();
+    match sorted.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some(pair) => {
+            Err(error!(Protocol, "malformed frame: property {:?} is given twice", pair[0]))
+        }
+        None => Ok(()),
+    }
 }
 
 #[inline]

@@ -1,5 +1,6 @@
 //! Reads and prints a message's delivery options, in the same spellings.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use serde::de::{Deserialize, Deserializer, Error};
 
 use super::decoder::Text;
 use super::{escape, put};
-use crate::message::{DeliveryOptions, Metadata, Time};
+use crate::message::{DeliveryOptions, MAX_METADATA_BYTES, Metadata, Time};
 
 /// The delivery options that a sender has given.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
@@ -39,8 +40,28 @@ impl Delivery {
             metadata.time_to_live(span)?;
         }
         let recipients = if self.to.is_empty() { &fallback.to } else { &self.to };
-        recipients.iter().try_for_each(|name| metadata.add_recipient(name).map(drop))
+        match &recipients[..] {
+            [] => Ok(()),
+            [name] => metadata.add_recipient(name).map(drop),
+            names => add_recipients(metadata, names),
+        }
     }
+}
+
+/// As [`Metadata::add_recipient`] for each name, without its search through all that came before.
+fn add_recipients(metadata: &mut Metadata, names: &[String]) -> crate::Result<()> {
+    let (before, mut entry) = (metadata.clone(), Metadata::new());
+    let mut known: HashSet<&str> = before.delivery().recipients().collect();
+    for name in names.iter().filter(|name| known.insert(name)) {
+        entry.clear();
+        if metadata.bytes() + entry.add_recipient(name)?.bytes() <= MAX_METADATA_BYTES {
+            metadata.0.extend_from_slice(&entry.0);
+        } else {
+            // It refuses, and names the limit.
+            metadata.add_recipient(name)?;
+        }
+    }
+    Ok(())
 }
 
 fn span<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Duration>, D::Error> {

@@ -1,9 +1,11 @@
 //! Limits on the size of what a client sends, in each protocol.
 
+use ringbus::{Event, Start};
 use serde_json::json;
 
 use super::{MESSAGES, http, send, status};
 use crate::datalink::by_hand::{Client, frame, write_frame};
+use crate::harness::PATIENCE;
 use crate::limits::{capped, padded};
 use crate::over_tcp::by_hand::{
     APPEND, CONFIRM, Hand, POLL, REPLY, REQUEST, append, packet, record,
@@ -42,6 +44,48 @@ fn a_packet_at_its_limit_is_answered_and_a_longer_one_is_refused_by_its_head() {
     reader.send(&head(POLL, 65));
     reader.expect_refusal("too-large", "the limit is 64");
     assert_eq!(site.summary().messages, 4);
+}
+
+/// A record of type `a` with no payload, and a true property of each of these names.
+fn with_properties(names: impl IntoIterator<Item = u32>) -> Vec<u8> {
+    let entry = |name| [&[4, 5, 0, 3], format!("{name:03}").as_bytes(), &[1]].concat();
+    let entries: Vec<u8> = names.into_iter().flat_map(entry).collect();
+    let length = (entries.len() as u16).to_le_bytes();
+    [&(3u32 << 30).to_le_bytes()[..], b"\x01a", &length, &entries].concat()
+}
+
+#[test]
+fn a_remote_publisher_may_send_256_properties_and_no_name_twice() {
+    let site = capped("1MiB");
+    for (producer, bad, kind, cause) in [
+        (1, with_properties(0..257), "too-large", "the limit is 256"),
+        (2, with_properties([7, 8, 7]), "protocol", "is given twice"),
+    ] {
+        let mut hand = Hand::publisher(&site, producer).0;
+        hand.send(&append(1, 2, &with_properties(0..256).repeat(2)));
+        while hand.receive().0 != CONFIRM {}
+        hand.send(&append(2, 2, &[with_properties(0..256), bad].concat()));
+        hand.expect_refusal(kind, cause);
+    }
+    assert_eq!(site.summary().messages, 4);
+}
+
+/// A search through the earlier names for each would take the server past its cap on time.
+#[test]
+fn a_line_may_repeat_its_recipients_and_name_as_many_as_fit() {
+    let site = capped("1MiB");
+    let post = |distinct: usize, repeats| {
+        let numbers = (0..distinct).chain(std::iter::repeat_n(distinct - 1, repeats));
+        let to: Vec<_> = numbers.map(|number| format!("{number:05}")).collect();
+        let line = json!({"type": "a", "text": "", "delivery": {"to": to}}).to_string();
+        let head = format!("POST {MESSAGES} HTTP/1.1\r\nContent-Length: {}\r\n\r\n", line.len());
+        status(http(&site, &(head + &line)))
+    };
+    // Each takes 8 bytes of the 60 KiB.
+    assert_eq!([post(7680, 400_000), post(7681, 0)], [200, 413]);
+    let mut reader = site.reader(Start::Oldest);
+    let Event::Message(message) = reader.next(PATIENCE).unwrap() else { panic!("no message") };
+    assert!(message.delivery().recipients().eq((0..7680).map(|number| format!("{number:05}"))));
 }
 
 #[test]
