@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
+use tokio::sync::watch;
 use tokio_rustls::TlsConnector;
 
 use super::book::MountDefinition;
@@ -25,11 +26,13 @@ pub struct Mount {
     pub definition: MountDefinition,
     /// Kept once it could be made, since that reads certificates.
     realm: OnceLock<Realm>,
+    /// Dropped with a mount that is removed or replaced, which ends its clients' connections.
+    presence: watch::Sender<()>,
 }
 
 impl Mount {
     pub fn new(definition: MountDefinition) -> Self {
-        Self { definition, realm: OnceLock::new() }
+        Self { definition, realm: OnceLock::new(), presence: watch::Sender::new(()) }
     }
 
     /// Fails if the realm refuses these credentials. It need not answer.
@@ -83,6 +86,7 @@ pub async fn forward(mut session: Session, link: &mut Link, mut request: Request
     if is_attach {
         return link.reply(&false).await;
     }
+    let mut presence = mount.presence.subscribe();
     let realm = blocking(move || mount.realm()).await?;
     let late = |_| Err(error!(NoServer, "no answer within {CONNECT_TIMEOUT:?}"));
     let reached = tokio::time::timeout(CONNECT_TIMEOUT, reach(&realm, session.opening(request)))
@@ -92,6 +96,7 @@ pub async fn forward(mut session: Session, link: &mut Link, mut request: Request
     // However it ends, the client only sees its connection close, since a packet may be half sent.
     tokio::select! {
         _ = session.until_reload() => {}
+        _ = presence.changed() => {}
         _ = link.splice(&mut *far) => {}
     }
     Ok(())

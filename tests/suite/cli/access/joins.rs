@@ -131,6 +131,21 @@ fn a_mounted_channel_serves_clients_and_joins_through_a_restart() {
 }
 
 #[test]
+fn a_removed_mount_ends_the_connections_of_its_own_clients() {
+    let ((far, address), near) = (far_site(), Site::configured(LOOPBACK));
+    let realm = near.realm();
+    let [mut removed, mut kept] = ["eur", "usa"].map(|name| {
+        realm.mount(name, &address, &credentials(&far, "both")).unwrap();
+        let channel = realm.channel(&format!("/{name}/main")).unwrap();
+        channel.reader(Selection::all(), Start::Now).unwrap()
+    });
+    realm.unmount("eur").unwrap();
+    assert_refused(removed.next(PATIENCE).map(drop), NotFound, &["no mount"]);
+    send_numbered(&mut far.publisher(), 1..=2);
+    assert_eq!(take(&mut kept, 2), numbered(1..=2));
+}
+
+#[test]
 fn a_client_of_a_mount_needs_the_right_on_both_sides_and_never_sees_its_token() {
     let (far, address) = far_site();
     let rules = [
