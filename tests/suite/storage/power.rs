@@ -15,7 +15,7 @@ use super::disk::{Disk, Platter, Watcher, skip_syncs};
 use super::image::Cut;
 use super::workload::{Told, Workload, payload};
 use super::{origins, owner, wait_for_copy};
-use crate::harness::{PATIENCE, Seen, Site};
+use crate::harness::{PATIENCE, Seen, Site, wait_until};
 
 const STEPS: usize = 60;
 const CUTS_IN_RUN: usize = 40;
@@ -44,6 +44,18 @@ fn all_that_clients_were_told_holds_after_a_power_cut() {
         seed += 1;
     }
     println!("{checked} power cuts, and {in_recovery} more during recovery");
+}
+
+#[test]
+fn the_server_syncs_each_confirmed_message_unasked() {
+    let mut site = Site::new();
+    site.serve(&["--size=64KiB", "--flush-interval=10ms"]);
+    let (channel, mut publisher) = (site.channel(), site.publisher());
+    for _ in 0..3 {
+        let before = channel.status().unwrap().syncs;
+        publisher.send("a", b"").unwrap();
+        wait_until("a sync", || channel.status().unwrap().syncs > before);
+    }
 }
 
 /// Notes a cut at one in so many of its calls.
