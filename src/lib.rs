@@ -26,8 +26,8 @@
 //! # Features
 //!
 //! With `default-features = false` this is the client alone, with no async runtime. The feature
-//! `tls` adds TLS to it, `server` adds the module `server` too, and `cli`, the default,
-//! adds the `ringbus` program.
+//! `tls` adds TLS to it, `async` adds `AsyncReader` and `AsyncPublisher` for programs on tokio,
+//! `server` adds the module `server`, and `cli` adds the `ringbus` program. All are on by default.
 
 // The owner's side of the ring is written beside the clients' side, and only the server calls it.
 #![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports))]
@@ -46,6 +46,8 @@ pub mod server;
 pub mod text;
 mod wire;
 
+#[cfg(feature = "async")]
+pub use client::{AsyncPublisher, AsyncReader, OwnedEvent, OwnedMessage};
 pub use client::{
     BackgroundPublisher, Backlog, BookmarkFile, Channel, Connector, Outcome, Publisher, Reader,
     ReaderGroup, Realm, RingFile, Subscriber, SubscriberGroup, Wait, connect,

@@ -5,6 +5,8 @@
 //! client exchanges frames with the server. A [`sink`] and a [`feed`] hide the difference.
 
 mod address;
+#[cfg(feature = "async")]
+mod asynchronous;
 mod attachment;
 mod background;
 mod backoff;
@@ -35,6 +37,8 @@ mod subscriber;
 pub(crate) mod text_file;
 mod wait;
 
+#[cfg(feature = "async")]
+pub use asynchronous::{AsyncPublisher, AsyncReader, OwnedEvent, OwnedMessage};
 pub use background::{BackgroundPublisher, Backlog};
 pub use bookmark_file::BookmarkFile;
 pub use channel::Channel;

@@ -1,5 +1,6 @@
 //! Tests of the whole product, with the real program, each in a directory of its own.
 
+mod asynchronous;
 mod channels;
 mod cli;
 mod datalink;
