@@ -13,6 +13,7 @@ mod output;
 mod playback;
 mod poll;
 mod signals;
+mod supervisor;
 
 use std::process::ExitCode;
 

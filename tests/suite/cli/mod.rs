@@ -6,6 +6,7 @@ mod config;
 pub mod configured;
 mod declared_joins;
 mod dump;
+mod install;
 mod joins;
 mod on_demand;
 mod properties;

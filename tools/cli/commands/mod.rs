@@ -2,8 +2,10 @@
 
 mod channel;
 mod clients;
+mod completions;
 mod dump;
 mod join;
+mod manual;
 mod mount;
 mod publish;
 mod serve;
@@ -30,6 +32,8 @@ pub enum Command {
     Take(take::Args),
     Join(join::Args),
     Mount(mount::Args),
+    Completions(completions::Args),
+    Manual(manual::Args),
 }
 
 impl Command {
@@ -47,6 +51,8 @@ impl Command {
             Self::Take(args) => take::run(args, target),
             Self::Join(args) => join::run(args, target),
             Self::Mount(args) => mount::run(args, target),
+            Self::Completions(args) => completions::run(args),
+            Self::Manual(args) => manual::run(args),
         }
     }
 }

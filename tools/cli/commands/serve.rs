@@ -13,6 +13,7 @@ use tracing::level_filters::LevelFilter;
 
 use crate::args::Target;
 use crate::outcome::{Failure, Outcome, Result};
+use crate::supervisor::Supervisor;
 use crate::{detach, output, signals};
 
 const AFTER_HELP: &str = "\
@@ -131,7 +132,10 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
         }
         started => started?,
     };
+    let supervisor = Supervisor { is_ours: !args.detached };
+    supervisor.ready();
     for () in reloads {
+        supervisor.reloading();
         if args.config.is_none() {
             tracing::warn!("there is nothing to reload, since the server has no --config");
         } else if let Err(error) =
@@ -139,7 +143,9 @@ pub fn run(args: Args, target: &Target) -> Result<Outcome> {
         {
             tracing::error!("not reloaded, and nothing has changed: {error}");
         }
+        supervisor.ready();
     }
+    supervisor.stopping();
     server.stop()?;
     Ok(Outcome::Complete)
 }
