@@ -9,7 +9,7 @@ static ringbus_channel *channel;
 static ringbus_publisher *publisher;
 static ringbus_background *background;
 static ringbus_batch *batch;
-static char payload[512];
+static char payload[512 * BATCH];
 
 static double now_ns(void) {
     struct timespec now;
@@ -35,10 +35,23 @@ static void send_batches(size_t size) {
     }
 }
 
+static void send_arrays(size_t size) {
+    for (int i = 0; i < MESSAGES / BATCH; i++) {
+        ringbus_batch_clear(batch);
+        OK(ringbus_batch_add_array(batch, S("pick.CI.PAS"), payload, size, BATCH, NULL));
+        OK(ringbus_publisher_send_batch(publisher, batch, NULL));
+    }
+}
+
 static void send_in_background(size_t size) {
     for (int i = 0; i < MESSAGES; i++)
         OK(ringbus_background_send(background, S("pick.CI.PAS"), payload, size, NULL, NULL));
     OK(ringbus_background_flush(background, RINGBUS_FOREVER, NULL));
+}
+
+static bool add(const ringbus_message *message, void *sum) {
+    *(size_t *)sum += message->size + *(const unsigned char *)message->payload + message->type_name.length;
+    return true;
 }
 
 /* Times `send`, and then the reading of what it sent. */
@@ -56,8 +69,8 @@ static void measure(const char *name, size_t size, void (*send)(size_t)) {
         keep_best(&sending, began);
 
         began = now_ns();
-        while (ringbus_reader_next(reader, 0, &message, &gap) == RINGBUS_OK)
-            sum += message.size + *(const unsigned char *)message.payload + message.type_name.length;
+        if (send == send_arrays) CHECK(ringbus_reader_for_each(reader, 0, add, &sum, &gap) == RINGBUS_IDLE);
+        else while (ringbus_reader_next(reader, 0, &message, &gap) == RINGBUS_OK) add(&message, &sum);
         keep_best(&reading, began);
         CHECK(sum == MESSAGES * (size + 7 + 11));
     }
@@ -75,6 +88,7 @@ int main(int argc, char **argv) {
     for (size_t size = 32; size <= 512; size *= 16) {
         measure("single", size, send_singly);
         measure("batch", size, send_batches);
+        measure("bulk", size, send_arrays);
         measure("background", size, send_in_background);
     }
     OK(ringbus_background_close(background, RINGBUS_FOREVER, NULL));

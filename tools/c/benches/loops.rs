@@ -1,4 +1,6 @@
 //! The loops of `loops.c`, in Rust. It prints each one's best time, in nanoseconds a message.
+//!
+//! It reads with `next` throughout. In "bulk", C uses its calls that handle many messages.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -24,6 +26,16 @@ fn main() -> Result<()> {
             (0..MESSAGES / BATCH).try_for_each(|_| {
                 batch.clear();
                 (0..BATCH).try_for_each(|_| batch.push(type_name, payload))?;
+                publisher.send_batch(&batch).map(drop)
+            })
+        })?;
+        let payloads = vec![7; size * BATCH];
+        measure(&channel, "bulk", size, || {
+            (0..MESSAGES / BATCH).try_for_each(|_| {
+                batch.clear();
+                payloads
+                    .chunks(payload.len())
+                    .try_for_each(|payload| batch.push(type_name, payload))?;
                 publisher.send_batch(&batch).map(drop)
             })
         })?;

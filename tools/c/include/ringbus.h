@@ -430,6 +430,12 @@ typedef struct ringbus_gap {
 } ringbus_gap;
 
 /**
+ * Handles a message, which is lent until it returns, and says whether to go on. It must not use
+ * the reader, throw, or longjmp.
+ */
+typedef bool (*ringbus_message_handler)(const struct ringbus_message *message, void *context);
+
+/**
  * The settings of a new subscriber. Zero is the default of each field.
  */
 typedef struct ringbus_subscriber_options {
@@ -722,6 +728,18 @@ enum ringbus_status ringbus_batch_add(struct ringbus_batch *batch,
                                       const struct ringbus_metadata *metadata);
 
 /**
+ * Adds `count` messages of one type, whose payloads lie end to end, each `size` bytes long. It is
+ * faster than a call for each. If one does not fit, those before it stay. `metadata` may be NULL.
+ */
+RINGBUS_MUST_USE
+enum ringbus_status ringbus_batch_add_array(struct ringbus_batch *batch,
+                                            struct ringbus_str type_name,
+                                            const void *payloads,
+                                            size_t size,
+                                            size_t count,
+                                            const struct ringbus_metadata *metadata);
+
+/**
  * How many messages it holds; 0 for NULL.
  */
 size_t ringbus_batch_count(const struct ringbus_batch *batch);
@@ -803,6 +821,21 @@ enum ringbus_status ringbus_reader_next(struct ringbus_reader *reader,
                                         int64_t timeout_ms,
                                         struct ringbus_message *message,
                                         struct ringbus_gap *gap);
+
+/**
+ * Passes each message to `handler`, with `context`, which may be NULL. For small messages in
+ * batches this is faster than ringbus_reader_next().
+ *
+ * RINGBUS_OK: the handler returned false.
+ * RINGBUS_GAP: `gap` is filled. It must not be NULL.
+ * RINGBUS_IDLE: no further message came within the timeout.
+ */
+RINGBUS_MUST_USE
+enum ringbus_status ringbus_reader_for_each(struct ringbus_reader *reader,
+                                            int64_t timeout_ms,
+                                            ringbus_message_handler handler,
+                                            void *context,
+                                            struct ringbus_gap *gap);
 
 /**
  * Gives how far it has looked, selected or not. A reader that starts after this bookmark gets

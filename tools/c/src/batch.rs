@@ -44,6 +44,37 @@ pub unsafe extern "C" fn ringbus_batch_add(
     })
 }
 
+/// Adds `count` messages of one type, whose payloads lie end to end, each `size` bytes long. It is
+/// faster than a call for each. If one does not fit, those before it stay. `metadata` may be NULL.
+#[must_use]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringbus_batch_add_array(
+    batch: Option<&mut ringbus_batch>,
+    type_name: ringbus_str,
+    payloads: *const c_void,
+    size: usize,
+    count: usize,
+    metadata: Option<&ringbus_metadata>,
+) -> ringbus_status {
+    guard(|| {
+        let batch = &mut required(batch, "batch")?.0;
+        // SAFETY: by the contract, each is NULL or as long as stated.
+        let (type_name, all) = unsafe {
+            (
+                type_name.get("type_name")?,
+                array(payloads.cast(), size.saturating_mul(count), "payloads")?,
+            )
+        };
+        let mut payloads = (0..count).map(|index| &all[index * size..][..size]);
+        Ok(match metadata {
+            None => payloads.try_for_each(|payload| batch.push(type_name, payload)),
+            Some(metadata) => {
+                payloads.try_for_each(|payload| batch.push_with(type_name, payload, &metadata.0))
+            }
+        }?)
+    })
+}
+
 /// How many messages it holds; 0 for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn ringbus_batch_count(batch: Option<&ringbus_batch>) -> usize {

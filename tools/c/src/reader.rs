@@ -1,6 +1,8 @@
 //! Receiving messages.
 
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
+use std::ops::ControlFlow::{Break, Continue};
 
 use ringbus::{Event, Reader};
 
@@ -58,6 +60,40 @@ pub extern "C" fn ringbus_reader_next(
             Event::Idle => return Err(Failure::idle()),
         };
         Ok(())
+    })
+}
+
+/// Handles a message, which is lent until it returns, and says whether to go on. It must not use
+/// the reader, throw, or longjmp.
+pub type ringbus_message_handler =
+    Option<unsafe extern "C" fn(message: &ringbus_message, context: *mut c_void) -> bool>;
+
+/// Passes each message to `handler`, with `context`, which may be NULL. For small messages in
+/// batches this is faster than ringbus_reader_next().
+///
+/// RINGBUS_OK: the handler returned false.
+/// RINGBUS_GAP: `gap` is filled. It must not be NULL.
+/// RINGBUS_IDLE: no further message came within the timeout.
+#[must_use]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringbus_reader_for_each(
+    reader: Option<&mut ringbus_reader>,
+    timeout_ms: i64,
+    handler: ringbus_message_handler,
+    context: *mut c_void,
+    gap: Option<&mut MaybeUninit<ringbus_gap>>,
+) -> ringbus_status {
+    guard(|| {
+        let (handler, gap) = (required(handler, "handler")?, required(gap, "gap")?);
+        required(reader, "reader")?.0.for_each(wait(timeout_ms)?, |event| match event {
+            Event::Message(message) => {
+                // SAFETY: by the contract, it is a function of this type, and `context` is its own.
+                let goes_on = unsafe { handler(&message.into(), context) };
+                if goes_on { Continue(()) } else { Break(Ok(())) }
+            }
+            Event::Gap(missed) => Break(Err(report_gap(missed, gap))),
+            Event::Idle => Break(Err(Failure::idle())),
+        })?
     })
 }
 

@@ -122,6 +122,34 @@ static void read_and_be_lapped(void) {
     ringbus_reader_close(reader);
 }
 
+static bool copy_until_c(const ringbus_message *next, void *text) {
+    strncat(text, next->payload, next->size);
+    return *(const char *)next->payload != 'c';
+}
+
+static void send_and_read_in_bulk(void) {
+    char text[16] = "";
+    ringbus_reader *reader;
+    ringbus_batch *batch;
+
+    OK(ringbus_reader_open(channel, NULL, &(ringbus_start){0}, &reader));
+    OK(ringbus_batch_new(&batch));
+    FAILS(ringbus_batch_add_array(batch, S("t"), "", 4, SIZE_MAX / 2, NULL), RINGBUS_INVALID_INPUT, "size");
+    OK(ringbus_batch_add_array(batch, S("t"), "abcdef", 2, 3, NULL));
+    OK(ringbus_publisher_send_batch(publisher, batch, NULL));
+    CHECK(ringbus_batch_add_array(batch, S("t"), NULL, 0, SIZE_MAX, NULL) == RINGBUS_TOO_LARGE);
+    ringbus_batch_free(batch);
+
+    OK(ringbus_reader_for_each(reader, 0, copy_until_c, text, &gap));
+    CHECK(strcmp(text, "abcd") == 0);
+    CHECK(ringbus_reader_for_each(reader, 0, copy_until_c, text, &gap) == RINGBUS_IDLE);
+    CHECK(strcmp(text, "abcdef") == 0);
+    lap(publisher);
+    FAILS(ringbus_reader_for_each(reader, 0, copy_until_c, text, &gap), RINGBUS_GAP, "missed");
+    FAILS(ringbus_reader_for_each(reader, 0, NULL, text, &gap), RINGBUS_INVALID_INPUT, "handler");
+    ringbus_reader_close(reader);
+}
+
 static void fork_and_publish(void) {
     int status;
     if (fork() == 0) {
@@ -142,6 +170,7 @@ int main(int argc, char **argv) {
     publish_six();
     select_and_start();
     read_and_be_lapped();
+    send_and_read_in_bulk();
     fork_and_publish();
     ringbus_publisher_close(publisher);
     ringbus_channel_close(channel);
