@@ -1,5 +1,6 @@
 //! The manual's commands, configurations and links, taken from its pages.
 
+mod links;
 mod seismic_network;
 mod tutorial;
 
