@@ -111,6 +111,12 @@ impl Publisher {
         self.sink.max_batch_bytes()
     }
 
+    /// Whether it writes to the ring's memory itself, and not through the server. Then a send that
+    /// times out has stored nothing for certain.
+    pub fn is_mapped(&self) -> bool {
+        matches!(self.sink, Sink::Mapped(_))
+    }
+
     /// Sets how long a send waits for a ring that cannot take it yet, as when the server has
     /// been stopped or cannot be reached. The default is 10 seconds.
     pub fn set_timeout(&mut self, timeout: impl Into<Wait>) {

@@ -8,7 +8,7 @@ LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= $(abspath ../../target)
-BUILD = $(CARGO) build --locked --release --features libc-auxv --target-dir '$(CARGO_TARGET_DIR)'
+BUILD = $(CARGO) build --locked --release --target-dir '$(CARGO_TARGET_DIR)'
 BUILT = $(CARGO_TARGET_DIR)/release
 INSTALL_LIBRARY = install -m 644
 

@@ -135,7 +135,6 @@ fn the_example_runs_as_c_and_resumes_as_cpp() {
 }
 
 #[test]
-#[cfg_attr(not(feature = "libc-auxv"), ignore = "it needs the feature libc-auxv")]
 fn the_example_is_clean_under_valgrind() {
     let printed = Site::new("").run(
         r#"cc -g "$PACKAGE/examples/picks.c" $(pkg-config --cflags --libs ringbus) -o c

@@ -58,7 +58,7 @@ pub struct Publisher {
 
 impl Publisher {
     pub fn new(publisher: ringbus::Publisher, timeout: Wait) -> Self {
-        let is_mapped = format!("{publisher:?}").contains("sink: Mapped(");
+        let is_mapped = publisher.is_mapped();
         Self { handle: Handle::new("publisher", publisher), timeout, is_mapped }
     }
 
