@@ -19,8 +19,9 @@ const PULL_MESSAGES: u64 = 2048;
 const PULL_BYTES: usize = 8 << 20;
 /// After this long the server ends a pull that it cannot fill, which shows that it is alive.
 const PULL_SPAN: Duration = Duration::from_secs(1);
-/// A cluster may place a consumer on a server that has just died, and then it is best to ask anew.
-const CREATE_PATIENCE: Duration = Duration::from_secs(2);
+/// A cluster may place a consumer on a server that has just died, and then never answers. So each
+/// is asked for several times: a join needs a few to resume, and would seldom get all at the first try.
+const CREATE_PATIENCE_MILLIS: [u64; 6] = [500, 500, 500, 500, 1000, 2000];
 /// After this long the server deletes a consumer that could not be deleted by its owner.
 const ABANDONED: Duration = Duration::from_secs(10);
 
@@ -264,8 +265,9 @@ impl Consumer {
         config["num_replicas"] = 1.into();
         config["inactive_threshold"] = (ABANDONED.as_nanos() as u64).into();
         let request = json!({ "stream_name": stream.name(), "config": config });
-        let Created { name, delivered } =
-            stream.ask(&format!("CONSUMER.CREATE.{}", stream.name()), request, CREATE_PATIENCE)?;
+        let api = format!("CONSUMER.CREATE.{}", stream.name());
+        let patience = CREATE_PATIENCE_MILLIS.map(Duration::from_millis);
+        let Created { name, delivered } = stream.ask(&api, &request, &patience)?;
         Ok(Self { stream: stream.clone(), name, position: delivered.stream_seq })
     }
 }

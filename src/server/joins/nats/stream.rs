@@ -153,8 +153,19 @@ impl Stream {
             .min((limit(max_bytes).saturating_sub(RECORD_BYTES), "the stream's max_bytes"))
     }
 
-    pub fn ask<T: DeserializeOwned>(&self, api: &str, request: Value, span: Duration) -> Result<T> {
-        ask(&self.connection, api, request, span)?.map_err(refusal)
+    /// Asks once for each of these spans, until there is an answer.
+    pub fn ask<T: DeserializeOwned>(
+        &self,
+        api: &str,
+        request: &Value,
+        spans: &[Duration],
+    ) -> Result<T> {
+        for &span in spans {
+            if let Some(answer) = call(&self.connection, api, request.to_string().into(), span)? {
+                return read_answer(&answer)?.map_err(refusal);
+            }
+        }
+        Err(self.connection.failure("JetStream does not answer"))
     }
 }
 

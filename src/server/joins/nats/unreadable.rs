@@ -38,7 +38,7 @@ pub fn after(stream: &Stream, position: u64) -> Result<Option<Stored>> {
     let api = format!("STREAM.MSG.GET.{}", stream.name());
     let request = json!({ "seq": position + 1, "next_by_subj": ">" });
     let Encoded { subject, seq, time, hdrs, data } =
-        stream.ask::<Found>(&api, request, PATIENCE)?.message;
+        stream.ask::<Found>(&api, &request, &[PATIENCE])?.message;
     let decode = |text| {
         let bytes = BASE64_STANDARD.decode(text);
         bytes.map_err(|cause| error!(Protocol, "JetStream gives out message {seq} badly: {cause}"))
