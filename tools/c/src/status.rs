@@ -191,7 +191,7 @@ mod tests {
 
     #[test]
     fn a_panic_becomes_a_code_with_its_message() {
-        assert!(matches!(guard(|| panic!("a\0{}", line!().min(1))), RINGBUS_INTERNAL));
+        assert!(matches!(guard(|| panic!("a\0{}", std::hint::black_box(1))), RINGBUS_INTERNAL));
         LAST_ERROR.with_borrow(|last| assert_eq!(&*last.message, c"a bug in ringbus: a\\01"));
     }
 }
