@@ -5,6 +5,7 @@
 //! The [`ledger`] keeps the batches until they are confirmed.
 
 mod courier;
+mod exit;
 mod ledger;
 
 use std::sync::Arc;

@@ -1,7 +1,9 @@
 //! Sending without waiting.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
+use std::io::{Write, stderr};
 use std::mem::MaybeUninit;
+use std::sync::Once;
 
 use ringbus::{BackgroundPublisher, Backlog, Bookmark};
 
@@ -49,9 +51,31 @@ pub extern "C" fn ringbus_background_open(
                     limits.bytes = backlog.bytes;
                 }
             }
-            Ok(ringbus_background(required(channel, "channel")?.0.background_publisher(limits)?))
+            let publisher = required(channel, "channel")?.0.background_publisher(limits)?;
+            flush_at_exit(&publisher);
+            Ok(ringbus_background(publisher))
         })
     })
+}
+
+fn flush_at_exit(publisher: &BackgroundPublisher) {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> c_int;
+    }
+    extern "C" fn flush() {
+        guard(|| {
+            for error in BackgroundPublisher::flush_enlisted() {
+                let _ =
+                    writeln!(stderr(), "ringbus: a background publisher was left open: {error}");
+            }
+            Ok(())
+        });
+    }
+
+    static HOOK: Once = Once::new();
+    // It fails only for want of memory, which ends the process at Rust's next allocation.
+    HOOK.call_once(|| _ = atexit(flush));
+    publisher.enlist();
 }
 
 /// Queues a copy of a message, and gives its ticket: 1 for the first, and so on. If it fails, this

@@ -172,6 +172,18 @@ fn subscribers_take_and_settle_as_the_delivery_options_say() {
 }
 
 #[test]
+fn a_background_publisher_that_is_left_open_is_flushed_at_exit() {
+    let site = Site::new("");
+    let realm = site.realm().unwrap();
+    let address = realm.server().unwrap().listening[0].to_string();
+    for (target, total) in [("realm", 10), (&address, 20)] {
+        site.check("exit", target);
+        let status = realm.channel("main").unwrap().status().unwrap();
+        assert_eq!(status.ring.unwrap().messages, total);
+    }
+}
+
+#[test]
 fn bad_arguments_are_errors_with_messages() {
     Site::new("").check("arguments", "realm");
 }
