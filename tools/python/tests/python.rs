@@ -30,6 +30,7 @@ fn the_python_tests_pass() {
     let output = Command::new("python3")
         .args(["-B", "-m", "unittest", "--verbose"])
         .current_dir(source.join("tests"))
+        .env("C_LIBRARY", dependencies.join("libringbus_c.so"))
         .env("PYTHONPATH", site.path())
         .env("PATH", env::join_paths(path).unwrap())
         .output()
