@@ -3,7 +3,7 @@
 //! A wait only ever puts things aside, and a step that does not wait hands them over. So a wait
 //! that is interrupted or cancelled loses nothing.
 
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyTypeError};
 use pyo3::prelude::*;
 
 use crate::message::{Head, Message};
@@ -39,16 +39,25 @@ impl OnGap {
         Ok(Self(function.map(Bound::unbind)))
     }
 
-    /// Passes the gap to the function, or else raises it.
+    /// Passes the gap to the function, or else raises it. If a signal's handler cuts that short,
+    /// it calls `keep`, so that the gap can be told again.
     #[cold]
-    pub fn tell(&self, py: Python<'_>, gap: ringbus::Gap) -> PyResult<()> {
-        let errors = py.import("ringbus._errors")?;
+    pub fn tell(&self, py: Python<'_>, gap: ringbus::Gap, keep: impl FnOnce()) -> PyResult<()> {
         let fields =
             (gap.first.get(), gap.last.get(), gap.count(), gap.reason.to_string(), gap.to_string());
-        let gap = errors.call_method1("Gap", fields)?;
-        match &self.0 {
-            Some(function) => function.call1(py, (gap,)).map(drop),
-            None => Err(PyErr::from_value(errors.call_method1("GapError", (gap,))?)),
-        }
+        let made = py.import("ringbus._errors").and_then(|errors| {
+            let gap = errors.call_method1("Gap", fields)?;
+            if self.0.is_some() { Ok(gap) } else { errors.call_method1("GapError", (gap,)) }
+        });
+        let interruption = match (made, &self.0) {
+            (Err(interruption), _) => interruption,
+            (Ok(error), None) => return Err(PyErr::from_value(error)),
+            (Ok(gap), Some(function)) => match function.call1(py, (gap,)) {
+                Err(raised) if raised.is_instance_of::<PyKeyboardInterrupt>(py) => raised,
+                told => return told.map(drop),
+            },
+        };
+        keep();
+        Err(interruption)
     }
 }

@@ -32,12 +32,21 @@ struct State {
     reader: ringbus::Reader,
     /// What a wait has brought.
     held: Option<Result<Held, Gap>>,
+    /// A gap whose telling was interrupted. It comes before what is held.
+    untold: Option<Gap>,
+    /// The marks on either side of the last gap.
+    before_gap: ringbus::Bookmark,
+    after_gap: ringbus::Bookmark,
     mark: Mark,
 }
 
 impl State {
     #[inline]
     fn poll(&mut self, py: Python<'_>) -> ringbus::Result<Option<Result<Message, Gap>>> {
+        if let Some(gap) = self.untold.take() {
+            self.set_mark(self.after_gap);
+            return Ok(Some(Err(gap)));
+        }
         let next = match self.held.take() {
             Some(held) => Some(held.map(|held| held.into_message(py))),
             // Unlike `Wait::No`, this never asks a server.
@@ -50,17 +59,28 @@ impl State {
                 Event::Idle => None,
             },
         };
-        self.catch_up_mark();
+        let before = self.catch_up_mark();
+        if let Some(Err(_)) = next {
+            (self.before_gap, self.after_gap) = (before, self.reader.bookmark());
+        }
         Ok(next)
+    }
+
+    fn keep(&mut self, gap: Gap) {
+        self.untold = Some(gap);
+        self.set_mark(self.before_gap);
     }
 
     /// Says whether it holds something.
     fn fill(&mut self, wait: Wait) -> ringbus::Result<bool> {
+        if self.untold.is_some() {
+            return Ok(true);
+        }
         if self.held.is_none() {
             match self.reader.next(wait)? {
                 Event::Message(message) => self.held = Some(Ok(Held::of(message, 0))),
                 Event::Gap(gap) => self.held = Some(Err(gap)),
-                Event::Idle => self.catch_up_mark(),
+                Event::Idle => _ = self.catch_up_mark(),
             }
         }
         Ok(self.held.is_some())
@@ -68,21 +88,36 @@ impl State {
 
     fn seek(&mut self, start: Place) -> ringbus::Result<()> {
         self.reader.seek(start.0)?;
-        self.held = None;
+        (self.held, self.untold) = (None, None);
         self.catch_up_mark();
         Ok(())
     }
 
     #[inline]
-    fn catch_up_mark(&self) {
-        *self.mark.lock().unwrap_or_else(PoisonError::into_inner) = self.reader.bookmark();
+    fn catch_up_mark(&self) -> ringbus::Bookmark {
+        self.set_mark(self.reader.bookmark())
+    }
+
+    /// Returns the mark that it replaces.
+    #[inline]
+    fn set_mark(&self, mark: ringbus::Bookmark) -> ringbus::Bookmark {
+        std::mem::replace(&mut self.mark.lock().unwrap_or_else(PoisonError::into_inner), mark)
     }
 }
 
 impl Reader {
     pub fn new(reader: ringbus::Reader, on_gap: OnGap, patience: Wait) -> Self {
-        let mark = Arc::new(Mutex::new(reader.bookmark()));
-        let handle = Handle::new("reader", State { reader, held: None, mark: mark.clone() });
+        let start = reader.bookmark();
+        let mark = Arc::new(Mutex::new(start));
+        let state = State {
+            reader,
+            held: None,
+            untold: None,
+            before_gap: start,
+            after_gap: start,
+            mark: mark.clone(),
+        };
+        let handle = Handle::new("reader", state);
         Self { handle, mark, on_gap, patience }
     }
 
@@ -172,7 +207,9 @@ impl Reader {
         loop {
             match self.handle.now(|state| state.poll(py)).transpose().or_raise()?.flatten() {
                 Some(Ok(message)) => return Ok(Some(message)),
-                Some(Err(gap)) => self.on_gap.tell(py, gap)?,
+                Some(Err(gap)) => self
+                    .on_gap
+                    .tell(py, gap, || _ = self.handle.briefly(py, |state| state.keep(gap)))?,
                 None => return Ok(None),
             }
         }

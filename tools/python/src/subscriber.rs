@@ -1,9 +1,12 @@
 //! Working for a named subscriber.
 
 use std::collections::VecDeque;
+use std::io::{Write, stderr};
+use std::mem::take;
 
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyByteArray, PyBytes, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use ringbus::{Gap, Seq, Wait, Work};
 
@@ -46,6 +49,17 @@ impl State {
     }
 }
 
+/// The server counts these gaps as told, so no other worker will get them.
+impl Drop for State {
+    fn drop(&mut self) {
+        self.gaps.iter().for_each(report_untold);
+    }
+}
+
+fn report_untold(gap: &Gap) {
+    let _ = writeln!(stderr(), "ringbus: a worker ended before it was told of a gap: {gap}");
+}
+
 /// A message or its number, or an iterable of those.
 struct Seqs(Vec<Seq>);
 
@@ -53,6 +67,10 @@ impl FromPyObject<'_, '_> for Seqs {
     type Error = PyErr;
 
     fn extract(messages: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        // A payload is an iterable of numbers too, and those would settle other messages.
+        if messages.is_instance_of::<PyBytes>() || messages.is_instance_of::<PyByteArray>() {
+            return Err(PyTypeError::new_err("expected messages or their numbers, not a payload"));
+        }
         let seq = |one: &Bound<'_, PyAny>| match one.cast::<Message>() {
             Ok(message) => Ok(Seq::new(message.get().seq())),
             Err(_) => one.extract().map(Seq::new),
@@ -121,8 +139,8 @@ impl Subscriber {
     /// Leaves. What is not settled is delivered again. A gap that was taken and not told is told now.
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         let mut told = Ok(());
-        for gap in self.handle.close(py, |state| state.gaps)?.unwrap_or_default() {
-            if let Err(error) = self.on_gap.tell(py, gap) {
+        for gap in self.handle.close(py, |mut state| take(&mut state.gaps))?.unwrap_or_default() {
+            if let Err(error) = self.on_gap.tell(py, gap, || report_untold(&gap)) {
                 error.set_cause(py, told.err());
                 told = Err(error);
             }
@@ -162,7 +180,9 @@ impl Subscriber {
                 Ok(held) => {
                     return Ok(held.into_iter().map(|held| held.into_message(py)).collect());
                 }
-                Err(gap) => self.on_gap.tell(py, gap)?,
+                Err(gap) => self.on_gap.tell(py, gap, || {
+                    _ = self.handle.briefly(py, |state| state.gaps.push_front(gap))
+                })?,
             }
         }
     }

@@ -31,6 +31,10 @@ class Subscribers(ServerTest):
         self.channel.remove_subscriber("w")
         self.assertRaises(ringbus.NotFoundError, self.channel.subscriber, "w")
 
+    def test_a_payload_is_not_taken_for_numbers(self):
+        self.channel.add_subscriber("w")
+        self.assertRaises(TypeError, self.channel.subscriber("w").ack, b"\x01")
+
     def test_delivery_options_steer_messages(self):
         self.channel.add_subscriber("w")
         send = self.channel.publisher().send

@@ -2,6 +2,7 @@
 
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock, patch
 
 import ringbus
 from harness import ServerTest
@@ -19,6 +20,21 @@ class Waiting(ServerTest):
             self.interrupt(next, source)
         self.channel.publisher().send("t", b"")
         self.assertEqual([next(source).seq for source in sources], [1, 1, 1])
+
+    def test_a_gap_whose_telling_is_interrupted_is_told_again(self):
+        self.channel.add_subscriber("w")
+        on_gap = Mock(side_effect=[KeyboardInterrupt, None])
+        reader, told = self.channel.reader(), self.channel.reader(on_gap=on_gap)
+        self.lap()
+        for source in reader, self.channel.subscriber("w"):
+            with patch.object(ringbus.Gap, "__init__", side_effect=KeyboardInterrupt):
+                self.assertRaises(KeyboardInterrupt, list, source)
+            self.assertRaises(ringbus.GapError, next, source)
+        self.assertRaises(KeyboardInterrupt, next, told)
+        self.assertEqual(told.bookmark.seq, 0)
+        message = next(told)
+        (first,), (again,) = (call.args for call in on_gap.call_args_list)
+        self.assertEqual((again, message.seq), (first, first.last + 1))
 
     def test_an_interrupted_send_to_a_full_ring_stores_nothing(self):
         channel, count = self.full_channel()
