@@ -3,9 +3,11 @@
 //! A thread owns the [`Publisher`], and does the calls in order. Their outcomes come back through
 //! one queue that no future owns, so none is lost when a future is dropped.
 
+use std::io::{self, Write};
 use std::sync::mpsc::{self, Sender};
-use std::thread;
+use std::{iter, thread};
 
+use tokio::sync::mpsc::error::SendError;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::oneshot;
 
@@ -23,8 +25,9 @@ type Call = Box<dyn FnOnce(&mut Publisher) -> Result<()> + Send>;
 ///
 /// A send begins when its future is first polled, and from then on dropping the future does not
 /// stop it: the message is stored once, and before any later one. If such a send fails, the error
-/// comes from [`flush`](Self::flush), or from a later call, which then does nothing else. While
-/// 64 of them are under way, a further one is refused as
+/// comes from [`flush`](Self::flush), or from a later call, which then does nothing else. If
+/// the publisher is dropped first, it goes to standard error. While 64
+/// of them are under way, a further one is refused as
 /// [`LimitReached`](crate::ErrorKind::LimitReached).
 ///
 /// Each call crosses to the publisher's own thread and back, so send batches for high rates.
@@ -73,7 +76,9 @@ impl AsyncPublisher {
         let serve = move || {
             for call in received {
                 // What was begun is finished, even if the handle is gone.
-                let _ = answer.send(call(&mut publisher));
+                if let Err(SendError(Err(error))) = answer.send(call(&mut publisher)) {
+                    report_unheard(&error);
+                }
             }
         };
         thread::Builder::new()
@@ -167,6 +172,19 @@ impl AsyncPublisher {
             self.failure.get_or_insert(error.about("an earlier call, whose future was dropped"));
         }
     }
+}
+
+impl Drop for AsyncPublisher {
+    fn drop(&mut self) {
+        self.outcomes.close();
+        let unheard = iter::from_fn(|| self.outcomes.try_recv().ok()).filter_map(Result::err);
+        self.failure.take().into_iter().chain(unheard).for_each(|error| report_unheard(&error));
+    }
+}
+
+/// No caller is left to be told.
+fn report_unheard(error: &Error) {
+    let _ = writeln!(io::stderr(), "ringbus: an async publisher was dropped: {error}");
 }
 
 fn thread_gone() -> Error {
