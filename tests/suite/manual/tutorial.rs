@@ -11,8 +11,6 @@ use super::{blocks, read};
 use crate::harness::PATIENCE;
 
 const PREAMBLE: &str = "set -e -o pipefail\ntrap 'kill -9 $(jobs -p) 2>/dev/null || true' EXIT\n";
-/// A person is slower than a server that starts.
-const AWAIT_SERVER: &str = "until ringbus stat >/dev/null 2>&1; do kill -0 $!; sleep 0.01; done\n";
 
 #[test]
 fn the_tutorials_commands_succeed_and_print_what_it_shows() {
@@ -23,9 +21,6 @@ fn the_tutorials_commands_succeed_and_print_what_it_shows() {
             "sh" => {
                 steps += 1;
                 script += &format!("{{\n{content}}} >\"$HOME/{steps}.out\" 2>&1\n");
-                if content.ends_with("&\n") {
-                    script += AWAIT_SERVER;
-                }
             }
             "text" => shown.push((steps, content)),
             other => panic!("a block of {other:?} would go unchecked"),
