@@ -147,7 +147,8 @@ fn a_timeout_that_an_outage_caused_is_a_failure() {
     wait_until("the acknowledgement", || info(&site).done == 1);
     site.stop(Signal::SIGKILL);
     assert_eq!(take.wait().code(), Some(1));
-    assert_says(&fs::read_to_string(site.path("errors")).unwrap(), &["reconnecting", "gave up"]);
+    // The kill may come before or after the answer to the acknowledgement.
+    assert_says(&fs::read_to_string(site.path("errors")).unwrap(), &["gave up", "no server"]);
 }
 
 #[test]
