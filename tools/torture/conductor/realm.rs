@@ -18,7 +18,7 @@ use crate::plan::{CHANNELS, SIZES, SUBSCRIBER, Way};
 const LOG_BYTES: u64 = 4 << 20;
 
 /// By default glibc keeps freed blocks for each thread. That store has a limit, but takes so long to
-/// fill that it looks like a leak, and would hide one.
+/// fill that it looks like a leak, and would hide one. `GLIBC_TUNABLES`, even if empty, overrides this.
 const PLAIN_HEAP: &str = "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1";
 
 pub struct Realm {
@@ -98,7 +98,8 @@ fn serve(part: &Part, log: PathBuf) -> Process {
         fs::rename(&log, log.with_extension("old")).unwrap();
     }
     let log = File::options().create(true).append(true).open(log).unwrap();
-    Process::spawn(part.command().env("GLIBC_TUNABLES", PLAIN_HEAP).stderr(log))
+    let heap = std::env::var_os("GLIBC_TUNABLES").unwrap_or(PLAIN_HEAP.into());
+    Process::spawn(part.command().env("GLIBC_TUNABLES", heap).stderr(log))
 }
 
 /// Makes the plan's channels and subscribers. The first realm runs the joins, pushing and pulling.
