@@ -1,7 +1,7 @@
 /* ringbus: a message store for Linux. Build with `pkg-config --cflags --libs ringbus`.
  *
  * Status    A call that can fail returns a ringbus_status, and ringbus_error_message() says why.
- * Pointers  NULL is RINGBUS_INVALID_INPUT, unless a comment allows it or the size beside it is 0.
+ * Pointers  NULL is RINGBUS_INVALID_INPUT, unless a comment allows it or it is an array of size 0.
  *           Any other pointer must be valid. The library keeps none after the call.
  * Text      It must be UTF-8, except for paths. A `const char *` ends in NUL.
  * Structs   Zero each struct that you fill in, and then set the fields that you need.

@@ -33,8 +33,9 @@ impl From<&str> for ringbus_str {
 impl ringbus_str {
     #[inline(always)]
     pub(crate) unsafe fn get<'a>(self, name: &str) -> Outcome<&'a str> {
+        let data = required((!self.data.is_null()).then_some(self.data), name)?;
         // SAFETY: by the contract, it has `length` bytes.
-        utf8(unsafe { array(self.data.cast(), self.length, name) }?, name)
+        utf8(unsafe { array(data.cast(), self.length, name) }?, name)
     }
 }
 
