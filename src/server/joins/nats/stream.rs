@@ -81,8 +81,12 @@ impl Stream {
             streams: Option<Vec<String>>,
         }
         let names = |filter: &str| {
-            let found =
-                ask::<Names>(&connection, "STREAM.NAMES", json!({ "subject": filter }), PATIENCE)?;
+            let found = ask::<Names>(
+                &connection,
+                "STREAM.NAMES",
+                &json!({ "subject": filter }),
+                &[PATIENCE],
+            )?;
             Ok::<_, Error>(found.map_err(refusal)?.streams.unwrap_or_default())
         };
         let mut found = names(&format!("{subject}.>"))?;
@@ -160,18 +164,13 @@ impl Stream {
         request: &Value,
         spans: &[Duration],
     ) -> Result<T> {
-        for &span in spans {
-            if let Some(answer) = call(&self.connection, api, request.to_string().into(), span)? {
-                return read_answer(&answer)?.map_err(refusal);
-            }
-        }
-        Err(self.connection.failure("JetStream does not answer"))
+        ask(&self.connection, api, request, spans)?.map_err(refusal)
     }
 }
 
 fn look_up(connection: &Arc<Connection>, name: &str) -> Result<Info> {
-    let info: Info =
-        ask(connection, &format!("STREAM.INFO.{name}"), json!({}), PATIENCE)?.map_err(refusal)?;
+    let info: Info = ask(connection, &format!("STREAM.INFO.{name}"), &json!({}), &[PATIENCE])?
+        .map_err(refusal)?;
     match info.cluster {
         // A follower may be behind.
         Some(Cluster { leader: None }) => Err(error!(NoServer, "stream {name} has no leader")),
@@ -191,7 +190,7 @@ fn create(connection: &Arc<Connection>, subject: &str) -> Result<Info> {
             "max_bytes": STREAM_BYTES,
             "num_replicas": replicas,
         });
-        match ask(connection, &format!("STREAM.CREATE.{name}"), config, PATIENCE)? {
+        match ask(connection, &format!("STREAM.CREATE.{name}"), &config, &[PATIENCE])? {
             Ok(info) => {
                 tracing::info!(stream = name, replicas, "made a JetStream stream");
                 return Ok(info);
@@ -211,11 +210,15 @@ type Answer<T> = std::result::Result<T, jetstream::Error>;
 fn ask<T: DeserializeOwned>(
     connection: &Arc<Connection>,
     api: &str,
-    request: Value,
-    span: Duration,
+    request: &Value,
+    spans: &[Duration],
 ) -> Result<Answer<T>> {
-    let answer = call(connection, api, request.to_string().into(), span)?;
-    read_answer(&answer.ok_or_else(|| connection.failure("JetStream does not answer"))?)
+    for &span in spans {
+        if let Some(answer) = call(connection, api, request.to_string().into(), span)? {
+            return read_answer(&answer);
+        }
+    }
+    Err(connection.failure("JetStream does not answer"))
 }
 
 /// Makes a request of JetStream, and waits this long for the answer.
