@@ -153,8 +153,10 @@ impl Trail {
             return Ok(());
         }
         if Some(mark.time) > self.saved.horizon {
-            // One save covers the whole of a backlog.
-            let horizon = stream.state()?.last_ts.max(mark.time) + LEAD;
+            // One save covers the whole of a backlog. But a later message that cannot be read may
+            // have broken the connection, and would do so again at every try.
+            let newest = stream.state().map_or(mark.time, |state| state.last_ts.max(mark.time));
+            let horizon = newest + LEAD;
             self.save(Saved { mark: Some(mark), horizon: Some(horizon), ..self.saved.clone() })?;
         }
         self.newest = Some(mark);
